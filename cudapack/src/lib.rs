@@ -1,0 +1,10 @@
+//! Turns CUDA C++ into a library that C#, Rust, C and LabVIEW programs can load.
+
+pub mod arch;
+pub mod env;
+mod error;
+pub mod event;
+pub mod manifest;
+pub mod toolchain;
+
+pub use error::{Context, Error, Result};
