@@ -1,9 +1,11 @@
 //! Turns CUDA C++ into a library that C#, Rust, C and LabVIEW programs can load.
 
 pub mod arch;
+pub mod cache;
 pub mod env;
 mod error;
 pub mod event;
+pub mod fs;
 pub mod manifest;
 pub mod toolchain;
 
