@@ -1,5 +1,6 @@
 //! Turns CUDA C++ into a library that C#, Rust, C and LabVIEW programs can load.
 
+pub mod api;
 pub mod arch;
 pub mod cache;
 pub mod env;

@@ -1,0 +1,113 @@
+//! Merges the objects' definitions into the list that the library exports.
+
+use globset::GlobBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::{Definition, Kind, ObjectSummary};
+use crate::{Context, Error, Result};
+
+/// The API's functions and kernels, sorted by symbol.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exports {
+    pub definitions: Vec<Definition>,
+}
+
+impl Exports {
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Definition> {
+        self.definitions.iter().filter(move |definition| definition.kind == kind)
+    }
+
+    /// A linker version script that exports the API and the helpers of the library called `name`.
+    pub fn version_script(&self, name: &str) -> String {
+        let symbols: String =
+            self.definitions.iter().map(|export| format!("    \"{}\";\n", export.symbol)).collect();
+        format!("{{\n  global:\n{symbols}    {}*;\n  local: *;\n}};\n", helper_prefix(name))
+    }
+}
+
+/// What the names of cudapack's own functions in the library called `name` start with.
+pub fn helper_prefix(name: &str) -> String {
+    let guard = if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+    format!("{guard}{}_cudapack_", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+/// The API of a project's objects. A pattern may match a symbol, or a name in the source with or
+/// without its template arguments; no patterns means everything.
+pub fn exports(objects: &[ObjectSummary], patterns: &[String]) -> Result<Exports> {
+    let mut definitions: Vec<_> =
+        objects.iter().flat_map(|object| &object.definitions).cloned().collect();
+    definitions.sort();
+    definitions.dedup_by(|a, b| a.symbol == b.symbol);
+    if definitions.is_empty() {
+        return Err(Error::new("the library would export nothing")
+            .because("no source defines an `extern \"C\"` function, a function marked for export, or a kernel that is not `static`")
+            .hint("write `extern \"C\"` before each function that other programs should call"));
+    }
+
+    let mut wanted = vec![patterns.is_empty(); definitions.len()];
+    for pattern in patterns {
+        let glob = GlobBuilder::new(pattern)
+            .build()
+            .context(|| "`exports` has a pattern that cannot be read")?;
+        let glob = glob.compile_matcher();
+        let mut matched = false;
+        for (Definition { symbol, name, .. }, wanted) in definitions.iter().zip(&mut wanted) {
+            let template = name.split_once('<').map_or(name.as_str(), |(template, _)| template);
+            if [symbol, name, template].iter().any(|text| glob.is_match(text)) {
+                (matched, *wanted) = (true, true);
+            }
+        }
+        if !matched {
+            let nearest = definitions
+                .iter()
+                .map(|d| &d.name)
+                .min_by_key(|name| strsim::levenshtein(name, pattern));
+            return Err(Error::new(format!("`{pattern}` in `exports` matches nothing"))
+                .because("it selects among the `extern \"C\"` functions, functions marked for export, and kernels")
+                .hint(format!("correct or remove it; the nearest name is `{}`", nearest.map_or("", |name| name))));
+        }
+    }
+    let definitions =
+        definitions.into_iter().zip(wanted).filter_map(|(d, wanted)| wanted.then_some(d)).collect();
+    Ok(Exports { definitions })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn object(names: &[(&str, &str)]) -> ObjectSummary {
+        let definition = |&(symbol, name): &(&str, &str)| Definition {
+            symbol: symbol.into(),
+            name: name.into(),
+            kind: Kind::Kernel,
+        };
+        ObjectSummary { definitions: names.iter().map(definition).collect() }
+    }
+
+    #[test]
+    fn patterns_narrow_the_merged_list() {
+        let instance = ("_Z4fillIfEvPT_", "fill<float>");
+        let objects = [
+            object(&[("geo_area", "geo_area"), instance]),
+            object(&[("other", "other"), instance]),
+        ];
+        assert_eq!(exports(&objects, &[]).unwrap().definitions.len(), 3);
+        let narrowed = exports(&objects, &["geo_*".into(), "fill".into()]).unwrap();
+        assert_eq!(
+            narrowed.version_script("my-geo"),
+            "{\n  global:\n    \"_Z4fillIfEvPT_\";\n    \"geo_area\";\n    my_geo_cudapack_*;\n  local: *;\n};\n"
+        );
+    }
+
+    #[test]
+    fn nothing_to_export_is_an_error() {
+        assert_eq!(
+            exports(&[object(&[])], &[]).unwrap_err().message,
+            "the library would export nothing"
+        );
+        let error =
+            exports(&[object(&[("geo_area", "geo_area")])], &["geo_aera".into()]).unwrap_err();
+        assert!(error.hint.unwrap().contains("`geo_area`"));
+    }
+}

@@ -1,0 +1,38 @@
+//! The compiler and linker flags that let an object show its API. None of them changes GPU code.
+
+use crate::toolchain::{Family, Toolchain};
+
+/// For the link. Older linkers refuse the address of a protected function without it.
+pub const LINK_FLAGS: &[&str] = &["-Wl,-Bsymbolic-functions"];
+
+/// For nvcc itself.
+pub fn nvcc_flags(toolchain: &Toolchain) -> Vec<&'static str> {
+    if toolchain.version.major < 13 {
+        return Vec::new();
+    }
+    // CUDA 13 hides the host stubs of kernels, and makes those of templates local to their file.
+    vec!["--device-entity-has-hidden-visibility=false", "--static-global-template-stub=false"]
+}
+
+/// For the host compile of every source: `.cu`, C++ and C.
+///
+/// Protected visibility is what tells the three kinds of definition apart: an export mark leaves
+/// a symbol default, a hidden mark leaves it hidden, and the rest can still be exported by name.
+/// The types come from DWARF, less everything that only a debugger needs from optimised code.
+pub fn host_flags(toolchain: &Toolchain) -> Vec<&'static str> {
+    let mut flags = vec!["-fvisibility=protected", "-g", "-gz=none"];
+    match toolchain.host.family {
+        Family::Clang => flags.push("-fstandalone-debug"),
+        Family::Gcc => {
+            flags.extend([
+                "-fno-var-tracking",
+                "-fno-var-tracking-assignments",
+                "-gno-record-gcc-switches",
+            ]);
+            if toolchain.host.version.major >= 8 {
+                flags.extend(["-gno-statement-frontiers", "-gno-column-info"]);
+            }
+        }
+    }
+    flags
+}
