@@ -3,6 +3,8 @@
 pub mod api;
 pub mod arch;
 pub mod cache;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod env;
 mod error;
 pub mod event;

@@ -1,0 +1,53 @@
+//! The command line: arguments and all printing. Each subcommand is a thin file over `ops`.
+
+mod console;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::console::{Console, OutputArgs};
+use crate::Result;
+use crate::env::Env;
+
+/// Turns CUDA C++ into a library that C#, Rust, C and LabVIEW programs can load
+#[derive(Parser)]
+#[command(name = "cudapack", bin_name = "cargo cudapack", version, styles = console::HELP_STYLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn run(self, _env: &Env, _console: &Console) -> Result<ExitCode> {
+        match self {}
+    }
+}
+
+/// Runs the program. `args` starts with the program's own name.
+pub fn main(args: impl Iterator<Item = OsString>) -> ExitCode {
+    // Cargo passes the subcommand's name on as the first argument.
+    let args = args.enumerate().filter(|(index, arg)| *index != 1 || arg != "cudapack");
+    let cli = Cli::parse_from(args.map(|(_, arg)| arg));
+    let console = Console::new(&cli.output);
+    Env::capture().and_then(|env| cli.command.run(&env, &console)).unwrap_or_else(|error| {
+        console.error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_two_options_clash() {
+        super::Cli::command().debug_assert();
+    }
+}
