@@ -1,8 +1,14 @@
 //! GPU architectures, and which GPUs can run code built for one.
 
+mod coverage;
+mod request;
+
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
+
+pub use coverage::{CARDS, Support};
+pub use request::ArchRequest;
 
 /// A compilation target such as `86` or `90a`. A GPU's compute capability is one with no suffix.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -1,0 +1,174 @@
+//! Turns a manifest's keys, the environment and the options into a project.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::document::{Node, each, strings};
+use super::paths::search_folder;
+use super::select::Origin;
+use super::{CompileSettings, Linkage, Metadata, Nuget, Overrides, Project, names, sources};
+use crate::arch::ArchRequest;
+use crate::env::Env;
+use crate::toolchain::GlibcVersion;
+use crate::{Context, Error, Result};
+
+/// Every key of the manifest's top level.
+pub(super) const KEYS: &str = "name version description authors license license-file readme icon \
+    repository homepage keywords sources exclude include defines std arch libs lib-dirs nvcc-flags \
+    host-flags link-flags rdc exports cuda glibc link nuget";
+
+pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Project> {
+    if let Some(settings) = origin.settings() {
+        settings.allow(&KEYS.split(' ').collect::<Vec<_>>())?;
+    }
+    let get = |key| origin.get(key);
+    let root = &origin.root;
+    let target_dir = target_dir(origin, overrides, env)?;
+    let mut sources = origin.loose.clone();
+    sources.sort();
+    sources.dedup();
+    if sources.is_empty() {
+        sources = sources::discover(root, &target_dir, get("sources"), get("exclude"))?;
+    }
+    let name = match (&overrides.name, get("name")) {
+        (Some(name), _) => names::library(name)?,
+        (None, Some(node)) => node.with(names::library)?,
+        (None, None) => names::derived(&origin.label()?)?,
+    };
+
+    // The first folder to hold a file wins, so the options' folders go first.
+    let folders = |options: &[PathBuf], key| -> Result<Vec<PathBuf>> {
+        let cwd = fs_err::canonicalize(&env.cwd)?;
+        let given = options.iter().map(|path| search_folder(root, &cwd, &path.to_string_lossy()));
+        let listed = each(get(key), |written| search_folder(root, root, written))?;
+        given.chain(listed.into_iter().map(Ok)).collect()
+    };
+    let mut libs = each(get("libs"), link_name)?;
+    for lib in &overrides.libs {
+        libs.push(link_name(lib)?);
+    }
+    let libs: Vec<_> = libs.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
+    if libs.contains(&name) {
+        return Err(Error::new(format!("the name `{name}` would shadow a library in `libs`"))
+            .hint("set another `name` in the manifest, or pass `--name`"));
+    }
+
+    Ok(Project {
+        root: root.clone(),
+        manifest_path: origin.manifest_path(),
+        target_dir,
+        sources,
+        compile: CompileSettings {
+            include: folders(&overrides.include, "include")?,
+            defines: defines(get("defines"), &overrides.defines)?,
+            std: get("std").map(|node| node.with(standard)).transpose()?,
+            nvcc_flags: flags(get("nvcc-flags"))?,
+            host_flags: flags(get("host-flags"))?,
+            rdc: get("rdc").map(Node::flag).transpose()?,
+        },
+        arch: arch(get("arch"), overrides, env)?,
+        libs,
+        lib_dirs: folders(&overrides.lib_dirs, "lib-dirs")?,
+        link: linkages(get("link"))?,
+        link_flags: flags(get("link-flags"))?,
+        exports: each(get("exports"), |text| Ok(globset::Glob::new(text)?.glob().to_owned()))?,
+        cuda: get("cuda").map(Node::parse).transpose()?,
+        glibc: get("glibc").map(|node| node.with(glibc)).transpose()?,
+        metadata: Metadata::read(origin)?,
+        nuget: Nuget::read(origin, &name)?,
+        name,
+    })
+}
+
+fn target_dir(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<PathBuf> {
+    let option = overrides.target_dir.as_ref().map(|folder| env.cwd.join(folder));
+    match (option.or_else(|| env.path("CARGO_TARGET_DIR")), &origin.cargo) {
+        (Some(folder), _) => Ok(folder),
+        (None, Some(cargo)) => cargo.target_dir(env),
+        (None, None) if origin.loose.is_empty() => Ok(origin.root.join("target")),
+        (None, None) => Ok(env.cwd.join("target")),
+    }
+}
+
+fn arch(key: Option<Node<'_>>, overrides: &Overrides, env: &Env) -> Result<Option<ArchRequest>> {
+    // A mistake in the manifest is reported even while something overrides it.
+    each(key, str::parse::<ArchRequest>)?;
+    let written = key.map(|node| strings(key)?.join(",").parse().map_err(|e| node.blame(e)));
+    let written = written.transpose()?;
+    match (&overrides.arch, env.text("CUDAARCHS")) {
+        (Some(list), _) => list.parse().map(Some).context(|| "cannot use `--arch`"),
+        (None, Some(list)) => list.parse().map(Some).context(|| "cannot use CUDAARCHS"),
+        (None, None) => Ok(written),
+    }
+}
+
+/// The manifest's macros, less those that an option defines anew, then the options'.
+fn defines(key: Option<Node<'_>>, options: &[String]) -> Result<Vec<String>> {
+    fn name(define: &str) -> &str {
+        define.split(['=', '(']).next().unwrap_or(define)
+    }
+    let checked = |text: &str| {
+        let define = text.strip_prefix("-D").unwrap_or(text);
+        let identifier = name(define).chars().all(|c| c.is_alphanumeric() || c == '_');
+        if identifier && define.starts_with(|c: char| c.is_alphabetic() || c == '_') {
+            return Ok(define.to_owned());
+        }
+        Err(Error::new(format!("`{text}` is not a macro definition"))
+            .hint("write `NAME` or `NAME=VALUE`"))
+    };
+    let options = options.iter().map(|text| checked(text)).collect::<Result<Vec<_>>>()?;
+    let mut defines = each(key, checked)?;
+    defines.retain(|define| options.iter().all(|option| name(option) != name(define)));
+    defines.extend(options);
+    Ok(defines)
+}
+
+/// A list has one argument in each member. A lone string is split as a shell would split it.
+fn flags(key: Option<Node<'_>>) -> Result<Vec<String>> {
+    match key {
+        Some(node) if node.text().is_ok() => node.with(|line| {
+            shlex::split(line).ok_or_else(|| {
+                Error::new(format!("`{line}` has an unclosed quote"))
+                    .hint("close it, or write the flags as a list")
+            })
+        }),
+        _ => strings(key),
+    }
+}
+
+fn standard(text: &str) -> Result<String> {
+    let lower = text.to_ascii_lowercase();
+    let year = lower.strip_prefix("c++").unwrap_or(&lower);
+    if year.len() == 2 && year.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(format!("c++{year}"));
+    }
+    Err(Error::new(format!("`{text}` is not a C++ standard")).hint("write `c++17` or `c++20`"))
+}
+
+/// Reads `cufft`, and also `-lcufft` and Visual Studio's `cufft.lib`.
+fn link_name(text: &str) -> Result<String> {
+    let name = text.strip_prefix("-l").unwrap_or(text);
+    let name = name.strip_suffix(".lib").unwrap_or(name);
+    let is_file = name.contains(['/', '\\']) || name.ends_with(".so") || name.ends_with(".a");
+    if name.is_empty() || name.starts_with('-') || is_file {
+        return Err(Error::new(format!("`{text}` is not a library's link name"))
+            .hint("write `foo` for libfoo.so or libfoo.a, and put its folder in `lib-dirs`"));
+    }
+    Ok(name.to_owned())
+}
+
+fn linkages(table: Option<Node<'_>>) -> Result<BTreeMap<String, Linkage>> {
+    let Some(table) = table else { return Ok(BTreeMap::new()) };
+    let ways =
+        [("bundle", Linkage::Bundle), ("static", Linkage::Static), ("system", Linkage::System)];
+    table.entries()?.map(|entry| Ok((entry.key.to_owned(), entry.choice(&ways)?))).collect()
+}
+
+fn glibc(text: &str) -> Result<GlibcVersion> {
+    let (version, oldest): (GlibcVersion, _) = (text.parse()?, GlibcVersion::OLDEST);
+    if version < oldest {
+        return Err(Error::new(format!("glibc {version} is older than CUDA allows"))
+            .hint(format!("the oldest is {oldest}, which CentOS 7 has")));
+    }
+    Ok(version)
+}

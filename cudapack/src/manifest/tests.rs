@@ -1,0 +1,144 @@
+//! Manifests as people write them, and the messages for their mistakes.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+
+struct Folder {
+    env: Env,
+    _guard: tempfile::TempDir,
+}
+
+fn folder(files: &[(&str, &str)]) -> Folder {
+    let guard = tempfile::tempdir().unwrap();
+    let cwd = guard.path().canonicalize().unwrap().join("My Kernels-2");
+    for (name, text) in files {
+        let path = cwd.join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    Folder { env: Env { cwd, ..Env::default() }, _guard: guard }
+}
+
+impl Folder {
+    fn load(&self) -> Result<Project> {
+        load(&[], &Overrides::default(), &self.env)
+    }
+}
+
+fn paths(list: &[&str]) -> Vec<PathBuf> {
+    list.iter().map(PathBuf::from).collect()
+}
+
+#[test]
+fn a_bare_folder_and_loose_files_need_no_manifest() {
+    let skipped = ["target/a.cu", "app/obj/a.c", ".git/a.cu", "sub/a.cu", "sub/cudapack.toml"];
+    let files = ["b.cu", "src/a.cpp", "src/a.h", "src/k.cu"].into_iter().chain(skipped);
+    let folder = folder(&files.map(|name| (name, "")).collect::<Vec<_>>());
+    std::os::unix::fs::symlink("..", folder.env.cwd.join("src/cycle")).unwrap();
+    std::os::unix::fs::symlink("src", folder.env.cwd.join("alias")).unwrap();
+    let project = folder.load().unwrap();
+    assert_eq!(project.sources, paths(&["b.cu", "src/a.cpp", "src/k.cu"]));
+    assert_eq!((&*project.name, &*project.nuget.id), ("My_Kernels_2", "MyKernels2"));
+
+    let overrides = Overrides { include: paths(&["."]), ..Overrides::default() };
+    let project = load(&paths(&["src/k.cu", "src/a.cpp"]), &overrides, &folder.env).unwrap();
+    assert_eq!((&*project.name, project.sources), ("k", paths(&["a.cpp", "k.cu"])));
+    assert_eq!(project.compile.include, paths(&[".."]));
+    assert_eq!(project.target_dir, folder.env.cwd.join("target"));
+}
+
+#[test]
+fn a_manifest_saved_on_windows_equals_a_clean_one() {
+    let clean = "sources = ['Src/**/*.cu']\nexclude = ['Src/old']\ninclude = ['Inc']\n\
+                 arch = ['75', '86']\nglibc = '2.30'\nlibs = ['cufft']\nstd = 'c++17'";
+    let windows = "\u{feff}sources = 'src\\**\\*.CU'\r\nexclude = ['.\\SRC\\Old\\']\r\n\
+                   include = ['inc\\']\r\narch = [8.6, 75]\r\nglibc = 2.30\r\n\
+                   libs = ['cufft.lib']\r\nstd = 17\r\n";
+    let folder = folder(&[("Src/x/a.cu", ""), ("Src/old/b.cu", ""), ("Inc/a.h", ""), ("c.cu", "")]);
+    let [clean, windows] = [clean, windows].map(|text| {
+        std::fs::write(folder.env.cwd.join("cudapack.toml"), text).unwrap();
+        folder.load().unwrap()
+    });
+    assert_eq!(clean.sources, paths(&["Src/x/a.cu"]));
+    assert_eq!(format!("{clean:?}"), format!("{windows:?}"));
+}
+
+#[test]
+fn an_option_beats_the_environment_which_beats_the_manifest() {
+    let manifest = "arch = 75\ndefines = ['A=1', 'B']";
+    let mut folder = folder(&[("a.cu", ""), ("cudapack.toml", manifest)]);
+    folder.env.vars.insert("CUDAARCHS".into(), "80".into());
+    assert_eq!(folder.load().unwrap().arch, "80".parse().ok());
+    let overrides =
+        Overrides { arch: Some("86".into()), defines: vec!["A=2".into()], ..Overrides::default() };
+    let project = load(&[], &overrides, &folder.env).unwrap();
+    assert_eq!(project.arch, "86".parse().ok());
+    assert_eq!(project.compile.defines, ["B", "A=2"]);
+}
+
+#[test]
+fn a_workspace_member_inherits_fields_and_the_target_folder() {
+    let root = "[workspace]\nmembers = ['crates/*']\n\
+                [workspace.package]\nversion = '1.2.3'\nreadme = 'ABOUT.md'";
+    let member = "[package]\nname = 'geo-gpu'\nversion.workspace = true\n\
+                  readme.workspace = true\n[package.metadata.cudapack]";
+    let folder = folder(&[
+        ("Cargo.toml", root),
+        ("ABOUT.md", ""),
+        ("crates/geo/Cargo.toml", member),
+        ("crates/geo/a.cu", ""),
+        ("crates/app/Cargo.toml", "[package]\nname = 'app'"),
+        ("crates/app/b.cu", ""),
+    ]);
+    let cwd = &folder.env.cwd;
+    let project = folder.load().unwrap();
+    assert_eq!((&*project.name, project.metadata.version.as_deref()), ("geo_gpu", Some("1.2.3")));
+    assert_eq!(project.metadata.readme, Some(cwd.join("ABOUT.md")));
+    assert_eq!(project.target_dir, cwd.join("target"));
+
+    std::fs::create_dir(cwd.join(".cargo")).unwrap();
+    std::fs::write(cwd.join(".cargo/config.toml"), "build.target-dir = 'out'").unwrap();
+    let choose = |name: &str| {
+        load(&[], &Overrides { package: Some(name.into()), ..Overrides::default() }, &folder.env)
+    };
+    assert_eq!(choose("app").unwrap().target_dir, cwd.join("out"));
+    assert_eq!(choose("geo-gpx").unwrap_err().hint.unwrap(), "did you mean `geo-gpu`?");
+}
+
+#[test]
+fn mistakes_get_a_place_a_cause_and_a_remedy() {
+    for (line, expected) in [
+        ("nvcc_flags = []", "did you mean `nvcc-flags`?"),
+        ("arch = ['hopper']", "`hopper` is not a GPU architecture"),
+        ("sources = ['kernal.cu']", "did you mean `kernel.cu`?"),
+        ("sources = ['*.cpp']", "there are no source files"),
+        ("include = [\"src\\inc\"]", "single quotes"),
+        ("name = 'cuda'", "would shadow the system's libcuda.so"),
+        ("name = '../x'", "cannot be a library's name"),
+        ("rdc = 'yes'", "must be `true` or `false`"),
+        ("link.cufft = 'statik'", "did you mean `static`?"),
+        ("nuget.id = 'a..b'", "not a NuGet package id"),
+        ("version = '1.x'", "not a version"),
+        ("glibc = 2.5", "older than CUDA allows"),
+    ] {
+        let folder = folder(&[("kernel.cu", ""), ("cudapack.toml", &format!("# geo\n{line}\n"))]);
+        let error = folder.load().unwrap_err().to_string();
+        assert!(error.contains("cudapack.toml:2: ") && error.contains(expected), "{error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 128, ..Config::default() })]
+    #[test]
+    fn any_value_loads_or_is_refused_with_its_line(
+        key in proptest::sample::select(settings::KEYS.split(' ').collect::<Vec<_>>()),
+        value in r"'[a1é*{\[. +=-]{0,5}'|\[[0-9.]{0,3}\]|true|\{\}",
+    ) {
+        let folder = folder(&[("a.cu", ""), ("cudapack.toml", &format!("{key} = {value}"))]);
+        if let Err(error) = folder.load() {
+            prop_assert!(error.message.contains("cudapack.toml:1: "), "{}", error);
+        }
+    }
+}
