@@ -1,6 +1,7 @@
 //! The command line: arguments and all printing. Each subcommand is a thin file over `ops`.
 
 mod console;
+pub mod options;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
