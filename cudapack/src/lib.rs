@@ -10,6 +10,7 @@ mod error;
 pub mod event;
 pub mod fs;
 pub mod manifest;
+pub mod ops;
 pub mod toolchain;
 
 pub use error::{Context, Error, Result};

@@ -1,7 +1,9 @@
 //! The command line: arguments and all printing. Each subcommand is a thin file over `ops`.
 
 mod console;
+mod doctor;
 pub mod options;
+mod toolchain;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -23,11 +25,20 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Show the toolkits, compilers, GPUs and .NET found, and what is wrong
+    Doctor(doctor::Args),
+    /// Install, list and lock managed toolchains
+    #[command(subcommand)]
+    Toolchain(toolchain::Command),
+}
 
 impl Command {
-    fn run(self, _env: &Env, _console: &Console) -> Result<ExitCode> {
-        match self {}
+    fn run(self, env: &Env, console: &Console) -> Result<ExitCode> {
+        match self {
+            Self::Doctor(args) => doctor::run(&args, env, console),
+            Self::Toolchain(command) => toolchain::run(&command, env, console),
+        }
     }
 }
 

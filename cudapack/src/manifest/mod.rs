@@ -16,16 +16,24 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::Result;
 use crate::arch::ArchRequest;
 use crate::env::Env;
-use crate::toolchain::{CudaRequirement, GlibcVersion};
+use crate::toolchain::lock::{self, Lock};
+use crate::toolchain::{CudaRequirement, GlibcVersion, Needs};
+use crate::{Context, Error, Result};
 pub use metadata::{Bindings, Metadata, Nuget};
 
 /// Loads the project that `paths` names: a folder, a manifest or source files. With no path, it
 /// is the project around the current folder.
 pub fn load(paths: &[PathBuf], overrides: &Overrides, env: &Env) -> Result<Project> {
     settings::project(&select::Origin::select(paths, overrides, env)?, overrides, env)
+}
+
+/// As [`load`], but with no path and no manifest around the current folder there is no project.
+pub fn find(paths: &[PathBuf], overrides: &Overrides, env: &Env) -> Result<Option<Project>> {
+    let origin = select::Origin::select(paths, overrides, env)?;
+    let is_meant = origin.settings().is_some() || !paths.is_empty() || origin.has_lock();
+    is_meant.then(|| settings::project(&origin, overrides, env)).transpose()
 }
 
 /// The options that choose a project or change its settings. Paths start at the current folder.
@@ -69,6 +77,46 @@ pub struct Project {
     pub link: BTreeMap<String, Linkage>,
     pub metadata: Metadata,
     pub nuget: Nuget,
+}
+
+impl Project {
+    pub fn lock_path(&self) -> PathBuf {
+        self.root.join(lock::FILE)
+    }
+
+    /// What the manifest and the lock ask of a toolchain. Libraries that only the includes reveal
+    /// are for the caller to add, through [`Self::link_name`].
+    pub fn needs(&self, offline: bool, locked: bool) -> Result<Needs> {
+        let path = self.lock_path();
+        let read = || Lock::parse(&fs_err::read_to_string(&path)?);
+        let lock = path.exists().then(read).transpose();
+        let lock = lock.context(|| format!("cannot use {}", path.display()))?;
+        if locked && lock.is_none() {
+            return Err(Error::new(format!(
+                "`--locked` was given, and there is no {}",
+                path.display()
+            ))
+            .hint("run `cargo cudapack toolchain lock`, and commit the result"));
+        }
+        Ok(Needs { offline, locked, lock, ..self.needs_unlocked() })
+    }
+
+    /// What the manifest alone asks of a toolchain.
+    pub fn needs_unlocked(&self) -> Needs {
+        let libs = self.libs.iter().map(|name| self.link_name(name)).collect();
+        Needs { cuda: self.cuda.clone(), glibc: self.glibc, libs, ..Needs::default() }
+    }
+
+    /// NVIDIA's static libraries have names of their own: `cufft` gives `cufft_static` when
+    /// `[link]` says so.
+    pub fn link_name(&self, library: &str) -> String {
+        let is_nvidia =
+            crate::toolchain::nvidia::library(library).is_some_and(|l| l.name == library);
+        match self.link.get(library) {
+            Some(Linkage::Static) if is_nvidia => format!("{library}_static"),
+            _ => library.to_owned(),
+        }
+    }
 }
 
 /// How a dependency reaches the machine that runs the library.

@@ -147,6 +147,10 @@ impl Origin {
         Ok(file.or(self.root.file_name()).unwrap_or_default().to_string_lossy().into_owned())
     }
 
+    pub fn has_lock(&self) -> bool {
+        self.root.join(crate::toolchain::lock::FILE).exists()
+    }
+
     pub fn manifest_path(&self) -> Option<PathBuf> {
         let cargo = || self.cargo.as_ref().map(|cargo| &cargo.manifest);
         self.own.as_ref().or_else(cargo).map(|document| document.path.clone())

@@ -1,6 +1,14 @@
 //! Finds or installs nvcc, a host compiler and .NET, and probes GPUs. Knows no project files.
 
+pub mod dotnet;
+pub mod gpu;
+pub(crate) mod host;
+pub mod lock;
+pub mod managed;
 pub mod nvidia;
+pub(crate) mod probe;
+pub(crate) mod resolve;
+pub(crate) mod toolkit;
 mod version;
 
 use std::path::PathBuf;
@@ -8,7 +16,36 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::arch::Arch;
+pub use resolve::resolve;
 pub use version::{CudaRequirement, GlibcVersion};
+
+/// What a toolchain has to offer, and where it may come from.
+#[derive(Debug, Clone, Default)]
+pub struct Needs {
+    pub cuda: Option<CudaRequirement>,
+    /// The oldest glibc that the result must load on.
+    pub glibc: Option<GlibcVersion>,
+    /// Link names, such as `cufft` or `cufft_static`. Those that are not NVIDIA's are ignored.
+    pub libs: Vec<String>,
+    /// Fail rather than download.
+    pub offline: bool,
+    /// The exact packages to use.
+    pub lock: Option<lock::Lock>,
+    /// Fail if the lock lacks a part.
+    pub locked: bool,
+    /// Pass over the machine's own compilers.
+    pub managed: bool,
+    /// The lock is about to be rewritten, so what it lacks deserves no warning.
+    pub relock: bool,
+    /// Take the channel's newest packages over those that are installed.
+    pub refresh: bool,
+}
+
+impl Needs {
+    fn managed_only(&self) -> bool {
+        self.managed || self.lock.is_some()
+    }
+}
 
 /// A CUDA toolkit, with a host compiler that it accepts. All paths are absolute.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -17,7 +54,8 @@ pub struct Toolchain {
     pub version: semver::Version,
     /// What `nvcc --list-gpu-code` names.
     pub archs: Vec<Arch>,
-    /// Where `cuda_runtime.h` and NVIDIA's other headers are.
+    /// Where `cuda_runtime.h` and NVIDIA's other headers are. Pass each to the compilers: a library
+    /// that was installed apart from the toolkit has a folder that nvcc does not know.
     pub include_dirs: Vec<PathBuf>,
     /// Where `libcudart_static.a` and NVIDIA's other libraries are; driver stubs come last.
     pub lib_dirs: Vec<PathBuf>,
@@ -41,6 +79,7 @@ impl Toolchain {
                 cxx: "/bin/g++".into(),
                 family: Family::Gcc,
                 version: version.clone(),
+                glibc: GlibcVersion::OLDEST,
             },
             version,
             archs: archs.iter().copied().map(Arch::plain).collect(),
@@ -57,10 +96,18 @@ pub struct HostCompiler {
     pub cxx: PathBuf,
     pub family: Family,
     pub version: semver::Version,
+    /// The glibc that it compiles and links against.
+    pub glibc: GlibcVersion,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
     Gcc,
     Clang,
+}
+
+impl std::fmt::Display for Family {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::Gcc { "GCC" } else { "Clang" })
+    }
 }

@@ -1,0 +1,4 @@
+//! What each command does, as functions that print nothing.
+
+pub mod doctor;
+pub mod toolchain;

@@ -1,0 +1,54 @@
+//! `toolchain install` and `toolchain lock`.
+
+use serde::Serialize;
+
+use crate::cache::Cache;
+use crate::env::Env;
+use crate::event::Reporter;
+use crate::manifest::{Bindings, Project};
+use crate::toolchain::dotnet::{self, Dotnet};
+use crate::toolchain::lock::Lock;
+use crate::toolchain::managed::{Part, Store};
+use crate::toolchain::resolve::resolve_in;
+use crate::toolchain::{self, Needs, Toolchain};
+use crate::{Result, fs};
+
+/// The tools that are ready after an install.
+#[derive(Debug, Serialize)]
+pub struct Ready {
+    pub toolchain: Toolchain,
+    pub dotnet: Option<Dotnet>,
+}
+
+/// Installs what is missing of `needs`, so that later commands work offline.
+pub fn install(
+    needs: &Needs,
+    with_dotnet: bool,
+    env: &Env,
+    reporter: &dyn Reporter,
+) -> Result<Ready> {
+    let toolchain = toolchain::resolve(needs, env, &Cache::open(env)?, reporter)?;
+    let dotnet = with_dotnet.then(|| dotnet::resolve(needs, env, reporter)).transpose()?;
+    Ok(Ready { toolchain, dotnet })
+}
+
+/// Writes the project's lock. What it pins already stays as it is, unless `update` is set.
+pub fn lock(
+    project: &Project,
+    update: bool,
+    offline: bool,
+    env: &Env,
+    reporter: &dyn Reporter,
+) -> Result<Lock> {
+    let needs = if update { project.needs_unlocked() } else { project.needs(offline, false)? };
+    let needs = Needs { offline, managed: true, relock: true, refresh: update, ..needs };
+    let store = Store::open(&needs, env, reporter)?;
+    // The toolkit itself says which GCC it takes, so it has to be installed to be locked.
+    resolve_in(&store, &Cache::open(env)?)?;
+    let dotnet = (project.nuget.bindings == Bindings::Assembly).then(Part::dotnet);
+    let lock = store.lock(dotnet.as_slice())?;
+    if needs.lock.as_ref() != Some(&lock) {
+        fs::write(&project.lock_path(), lock.render()?)?;
+    }
+    Ok(lock)
+}
