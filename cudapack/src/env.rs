@@ -3,8 +3,17 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use crate::{Error, Result};
+
+/// The jobserver of the cargo or make that started this process. Ask before opening any file.
+pub fn jobserver() -> Option<jobserver::Client> {
+    static CLIENT: OnceLock<Option<jobserver::Client>> = OnceLock::new();
+    // SAFETY: the descriptors named in the environment are taken over once, and only if they are
+    // pipes, which this process has not yet opened any of.
+    CLIENT.get_or_init(|| unsafe { jobserver::Client::from_env_ext(true) }.client.ok()).clone()
+}
 
 /// Environment variables and the current folder.
 #[derive(Debug, Clone, Default)]

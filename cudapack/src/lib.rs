@@ -5,12 +5,23 @@ pub mod arch;
 pub mod cache;
 #[cfg(feature = "cli")]
 pub mod cli;
+mod compile;
+mod cpp;
 pub mod env;
 mod error;
 pub mod event;
+pub mod exec;
 pub mod fs;
 pub mod manifest;
 pub mod ops;
+pub mod plan;
 pub mod toolchain;
 
 pub use error::{Context, Error, Result};
+
+/// Makes a property test try the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

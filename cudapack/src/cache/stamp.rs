@@ -19,6 +19,11 @@ impl Stamp {
         Some(Self(meta.ino(), meta.len(), changed))
     }
 
+    /// Stands for cudapack's own code, in the key of whatever that code works out.
+    pub fn of_this_program() -> Option<Self> {
+        Self::of(Path::new("/proc/self/exe"))
+    }
+
     /// Whether the last change lies so far before `moment` that any later one must get another
     /// stamp. File systems take their times from a clock that moves in ticks.
     pub fn settled_by(self, moment: SystemTime) -> bool {

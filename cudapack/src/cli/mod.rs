@@ -1,5 +1,6 @@
 //! The command line: arguments and all printing. Each subcommand is a thin file over `ops`.
 
+mod build;
 mod console;
 mod doctor;
 pub mod options;
@@ -26,6 +27,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile and link the library, and write its output folder
+    Build(build::Args),
     /// Show the toolkits, compilers, GPUs and .NET found, and what is wrong
     Doctor(doctor::Args),
     /// Install, list and lock managed toolchains
@@ -36,6 +39,7 @@ enum Command {
 impl Command {
     fn run(self, env: &Env, console: &Console) -> Result<ExitCode> {
         match self {
+            Self::Build(args) => build::run(&args, env, console),
             Self::Doctor(args) => doctor::run(&args, env, console),
             Self::Toolchain(command) => toolchain::run(&command, env, console),
         }

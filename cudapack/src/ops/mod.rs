@@ -1,4 +1,8 @@
 //! What each command does, as functions that print nothing.
 
+pub mod build;
 pub mod doctor;
+mod fresh;
+mod layout;
+mod library;
 pub mod toolchain;

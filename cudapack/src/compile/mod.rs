@@ -1,0 +1,140 @@
+//! Compiles a project's sources to objects, by running the plan's commands on the engine.
+
+mod cuda;
+mod device_link;
+mod diagnostics;
+mod front;
+mod headers;
+mod project;
+mod unit;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use headers::fingerprint;
+pub use project::{Objects, Verdict};
+
+use crate::arch::Targets;
+use crate::cache::{Digest, Stamp};
+use crate::exec::{Key, Memo, Runner, Step};
+use crate::plan::{Command, Flags, HostTools, NotUnderstood, Recipe};
+use crate::{Error, Result};
+use diagnostics::Diagnostics;
+use headers::Headers;
+
+/// Compiles the sources of one project with one toolchain.
+pub struct Compiler<'a> {
+    runner: &'a Runner<'a>,
+    flags: &'a Flags<'a>,
+    tools: &'a HostTools,
+    /// Whether to prune, share and take the other shortcuts that leave the result as it is.
+    shortcuts: bool,
+    headers: Headers,
+    pub diagnostics: Diagnostics<'a>,
+    itself: Option<Stamp>,
+    plans: Memo<Digest, Result<Arc<Plan>>>,
+}
+
+/// nvcc's plan for one list of targets, with or without device linking.
+struct Plan {
+    targets: Targets,
+    relocatable: bool,
+    recipe: Result<Recipe, NotUnderstood>,
+    /// Covers all that the compile of any source depends on, but for the source and its headers.
+    key: Key,
+}
+
+impl<'a> Compiler<'a> {
+    /// Diagnostics name files as they are reached from `cwd`.
+    pub fn new(
+        runner: &'a Runner,
+        flags: &'a Flags,
+        tools: &'a HostTools,
+        shortcuts: bool,
+        cwd: &Path,
+    ) -> Self {
+        Self {
+            runner,
+            flags,
+            tools,
+            shortcuts,
+            headers: Headers::default(),
+            diagnostics: Diagnostics::new(runner, &flags.renames, cwd),
+            itself: Stamp::of_this_program(),
+            plans: Memo::default(),
+        }
+    }
+
+    /// A key for something that cudapack's own code works out.
+    pub fn own_key(&self, stage: &str) -> Result<Key> {
+        Key::new(stage).with("cudapack", &self.itself)
+    }
+
+    fn step(&self, stage: &'static str, subject: &str, command: Command) -> Step<'static> {
+        let Command { program, args } = command;
+        Step {
+            stage,
+            subject: subject.to_owned(),
+            program,
+            args,
+            env: self.flags.env.clone(),
+            ..Step::default()
+        }
+    }
+
+    fn plan(&self, targets: &Targets, relocatable: bool) -> Result<Arc<Plan>> {
+        self.plans.get(&Digest::of_value(&(targets, relocatable))?, || {
+            let recipe = self.recipe(targets, relocatable)?;
+            let toolchain = self.flags.toolchain;
+            let mut tools = vec![toolchain.nvcc.clone(), toolchain.host.cxx.clone()];
+            tools.extend([&self.tools.cxx, &self.tools.assembler].into_iter().flatten().cloned());
+            tools.extend(cuda::toolkit_programs(&recipe, toolchain));
+            let tools =
+                tools.iter().map(|tool| self.runner.tool(tool)).collect::<Result<Vec<_>>>()?;
+            let key = self
+                .own_key("compile")?
+                .with("a compiler", &tools)?
+                .with("the environment", &self.flags.env)?
+                .with("the list of architectures", targets)?
+                .with("device linking", &relocatable)?
+                .with("the flags", &(self.flags, &recipe, self.shortcuts))?;
+            Ok(Arc::new(Plan { targets: targets.clone(), relocatable, recipe, key }))
+        })
+    }
+
+    fn recipe(
+        &self,
+        targets: &Targets,
+        relocatable: bool,
+    ) -> Result<Result<Recipe, NotUnderstood>> {
+        let toolchain = self.flags.toolchain;
+        let step = self.step("plan", "nvcc", self.flags.dryrun(targets, relocatable));
+        let profile = std::fs::canonicalize(&toolchain.nvcc)?.with_file_name("nvcc.profile");
+        let mut files = vec![toolchain.nvcc.as_path(), &profile, &toolchain.host.cxx];
+        files.extend(self.tools.cxx.iter().map(Path::new));
+        // Flags can name a file of further options.
+        let named = self.flags.settings.nvcc_flags.iter().flat_map(|flag| flag.split([',', '=']));
+        let named: Vec<_> = named
+            .map(|word| self.runner.files.root().join(word))
+            .filter(|path| path.is_file())
+            .collect();
+        files.extend(named.iter().map(Path::new));
+        for file in &files {
+            self.runner.files.watch(file);
+        }
+        self.runner.cache.memo(&(&step.args, &step.env, self.itself), &files, || {
+            let step = Step { in_root: !named.is_empty(), ..step.clone() };
+            let run = self.runner.execute(&step, "the flags or the toolchain are new")?;
+            if !run.ok {
+                let said = run.stderr.lines().filter(|line| !line.starts_with("#$ "));
+                return Err(Error::new(format!(
+                    "{} refused its options",
+                    toolchain.nvcc.display()
+                ))
+                .because(said.collect::<Vec<_>>().join("\n"))
+                .hint("check `nvcc-flags`, `host-flags`, `std` and NVCC_APPEND_FLAGS"));
+            }
+            Ok(Recipe::parse(&run.stderr))
+        })
+    }
+}

@@ -1,0 +1,279 @@
+//! `build`: from a project to its library and output folder.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::fresh::LastBuild;
+use super::{layout, library};
+use crate::arch::{Arch, CARDS, Support, Targets};
+use crate::cache::{Cache, Digest};
+use crate::compile::{self, Compiler, Objects, Verdict};
+use crate::env::Env;
+use crate::event::Reporter;
+use crate::exec::{Files, Pool, Runner, timeline};
+use crate::manifest::Project;
+use crate::plan::{Flags, HostTools, Profile};
+use crate::toolchain::{self, Family, Needs, Toolchain, gpu};
+use crate::{Error, Result, fs};
+
+/// How often a build starts over after finding a cache entry damaged or gone.
+const RETRIES: usize = 8;
+
+/// How to build. Only the profile changes the result.
+#[derive(Debug, Clone, Default)]
+pub struct BuildOptions {
+    pub profile: Profile,
+    /// By default, one for each core.
+    pub jobs: Option<NonZeroUsize>,
+    /// The jobserver of the cargo or make that started this process.
+    pub jobserver: Option<jobserver::Client>,
+    pub offline: bool,
+    pub locked: bool,
+    /// Write `timings.html`.
+    pub timings: bool,
+    /// Run each of nvcc's stages on its whole input, for each architecture.
+    pub no_shortcuts: bool,
+}
+
+/// What a build made.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Built {
+    /// `target/cudapack/release`, or `debug`.
+    pub dir: PathBuf,
+    pub library: PathBuf,
+    pub toolchain: Toolchain,
+    pub targets: Targets,
+    /// Default architectures that the code does not compile for.
+    pub lost: Vec<Arch>,
+}
+
+/// What the stages of one build share.
+pub(super) struct Session<'a> {
+    pub project: &'a Project,
+    pub runner: &'a Runner<'a>,
+    pub compiler: &'a Compiler<'a>,
+    pub flags: &'a Flags<'a>,
+    pub tools: &'a HostTools,
+}
+
+/// Builds `project`, doing only what its last build and the cache leave to be done.
+pub fn build(
+    project: &Project,
+    options: &BuildOptions,
+    env: &Env,
+    reporter: &dyn Reporter,
+) -> Result<Built> {
+    let start = Instant::now();
+    let cache = Cache::open(env)?;
+    if cache.is_stand_in() {
+        let message = format!(
+            "the cache in {} cannot be written, so it is not used",
+            env.cache_dir()?.display()
+        );
+        reporter.warn(message, Some("point CUDAPACK_CACHE_DIR at a folder of your own".into()));
+    }
+    let state = project.target_dir.join("cudapack/.state");
+    let waiting =
+        || reporter.status("Blocking", "waiting for another build of this project".into());
+    let _lock = fs::lock(&state.join("lock"), waiting)?;
+
+    let build = Build { project, options, env, cache: &cache, state: &state };
+    let result = build.run(reporter);
+    cache.trim()?;
+    let built = result?;
+
+    // A driver that cannot be asked is for `doctor` to explain, and no reason to fail a build.
+    for driver in gpu::remembered(env, &cache).into_iter().flatten() {
+        for objection in driver.objections(&built.targets, &built.toolchain.version) {
+            reporter.warn(objection.message, objection.hint);
+        }
+    }
+    let (profile, seconds) = (options.profile.name(), start.elapsed().as_secs_f64());
+    reporter.status("Finished", format!("{profile} build of {} in {seconds:.2}s", project.name));
+    Ok(built)
+}
+
+struct Build<'a> {
+    project: &'a Project,
+    options: &'a BuildOptions,
+    env: &'a Env,
+    cache: &'a Cache,
+    /// The project's own folder for locks, records and work in progress.
+    state: &'a Path,
+}
+
+/// How one try at a build ended.
+enum Attempt {
+    Done(Box<Built>),
+    /// The toolchain needs one more of NVIDIA's libraries.
+    Lacks(&'static str),
+    LostBlob(Error),
+}
+
+impl Build<'_> {
+    fn run(&self, reporter: &dyn Reporter) -> Result<Built> {
+        let Self { project, options, env, cache, .. } = *self;
+        let mut last =
+            LastBuild::open(&self.state.join(format!("{}.json", options.profile.name())), reporter);
+        let mut retries = 0..RETRIES;
+        loop {
+            let needs = Needs {
+                libs: project.libs.iter().chain(&last.added_libs).cloned().collect(),
+                ..project.needs(options.offline, options.locked)?
+            };
+            let toolchain = toolchain::resolve(&needs, env, cache, reporter)?;
+            let targets =
+                Targets::resolve(project.arch.as_ref(), &toolchain, || gpu::archs(env, cache))?;
+            let flags = Flags::new(&project.compile, &toolchain, options.profile, env);
+            let tools = HostTools::find(&toolchain.host, env, cache)?;
+            let key = Digest::of_value(&(
+                project,
+                &flags,
+                &tools,
+                &targets,
+                options.no_shortcuts,
+                &env.cwd,
+            ))?;
+            if let Some(built) = last.replay(key).filter(|_| !options.timings) {
+                return Ok(built);
+            }
+            match self.attempt(&flags, &tools, targets, &last, key)? {
+                Attempt::Done(built) => return Ok(*built),
+                Attempt::Lacks(library) => last.added_libs.push(library.to_owned()),
+                Attempt::LostBlob(error) => drop(retries.next().ok_or(error)?),
+            }
+        }
+    }
+
+    fn attempt(
+        &self,
+        flags: &Flags,
+        tools: &HostTools,
+        targets: Targets,
+        last: &LastBuild,
+        key: Digest,
+    ) -> Result<Attempt> {
+        let Self { project, options, env, cache, .. } = *self;
+        // Whatever is here was left by a build that was killed.
+        let scratch = self.state.join("work");
+        std::fs::remove_dir_all(&scratch).ok();
+        fs_err::create_dir_all(&scratch)?;
+
+        let jobs =
+            options.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let pool = Pool::new(jobs, options.jobserver.clone())?;
+        // Clang's debug information has a checksum of each source, and PTX can quote it.
+        let reads_comments = flags.toolchain.host.family != Family::Gcc
+            || flags
+                .settings
+                .nvcc_flags
+                .iter()
+                .chain(flags.env.values())
+                .any(|flag| flag.contains("-in-ptx"));
+        let exact = options.no_shortcuts || reads_comments;
+        let files = Files::new(
+            &project.root,
+            if exact { |_, bytes| Digest::of(bytes) } else { compile::fingerprint },
+        );
+        let runner = Runner::new(files, pool, &scratch, env, cache, last)?;
+        let compiler = Compiler::new(&runner, flags, tools, !exact, &env.cwd);
+        let session = Session { project, runner: &runner, compiler: &compiler, flags, tools };
+
+        let result = session.build(targets, &last.added_libs);
+        if options.timings {
+            let path = project.target_dir.join("cudapack/timings.html");
+            fs::write(&path, timeline::render(&project.name, &runner.spans())?)?;
+            runner.reporter.status("Timings", path.display().to_string());
+        }
+        match &result {
+            Ok(Attempt::Done(built)) => last.record(key, built, &runner)?,
+            Err(error) if runner.lost_a_blob() => return Ok(Attempt::LostBlob(error.clone())),
+            _ => {}
+        }
+        result
+    }
+}
+
+impl Session<'_> {
+    fn build(&self, mut targets: Targets, added_libs: &[String]) -> Result<Attempt> {
+        let mut lost = BTreeSet::new();
+        let mut cause = None;
+        let objects: Objects = loop {
+            match self.compiler.compile(&self.project.sources, &targets)? {
+                Verdict::Compiled(objects) => break objects,
+                Verdict::Lacks { library, messages }
+                    if added_libs.iter().any(|lib| lib == library) =>
+                {
+                    self.compiler.diagnostics.show(&messages);
+                    return Err(Error::new(format!("the toolkit lacks a header of {library}"))
+                        .hint("check the header's spelling, or choose a toolkit that has it with the `cuda` key"));
+                }
+                Verdict::Lacks { library, .. } => return Ok(Attempt::Lacks(library)),
+                Verdict::FailsOn { archs, sources, messages } => {
+                    let kept = targets.cubins.iter().copied().filter(|arch| !archs.contains(arch));
+                    targets = Targets::with_fallback(kept.collect::<Vec<_>>());
+                    if self.project.arch.is_some() {
+                        self.compiler.diagnostics.show(&messages);
+                        return Err(Error::new(fails_on(&sources, &archs)).hint(format!(
+                            "guard that code with `#if __CUDA_ARCH__`, or set {}",
+                            arch_setting(&targets)
+                        )));
+                    }
+                    lost.extend(archs);
+                    cause.get_or_insert((sources, messages));
+                }
+            }
+        };
+        if let Some((sources, messages)) = cause {
+            self.warn_of_loss(&sources, &lost, &messages, &targets);
+        }
+        let library = library::link(self, &objects)?;
+        let built = layout::write(self, &library, targets, lost.into_iter().collect())?;
+        Ok(Attempt::Done(Box::new(built)))
+    }
+
+    fn warn_of_loss(
+        &self,
+        sources: &[PathBuf],
+        lost: &BTreeSet<Arch>,
+        messages: &[String],
+        targets: &Targets,
+    ) {
+        let defaults = Targets::with_fallback(lost.iter().chain(&targets.cubins).copied());
+        let runs = |targets: &Targets, gpu: Arch| targets.support(gpu) != Support::None;
+        let gone = CARDS.iter().filter(|(gpu, _)| runs(&defaults, *gpu) && !runs(targets, *gpu));
+        let cards: Vec<&str> = gone.map(|(_, cards)| *cards).collect();
+        let effect = if cards.is_empty() {
+            "native code for it".to_owned()
+        } else {
+            format!("support for {}", cards.join(", "))
+        };
+        let first_error =
+            messages.iter().flat_map(|message| message.lines()).find(|line| line.contains("error"));
+        let message = format!(
+            "{}, so the library has no {effect}\n  {}",
+            fails_on(sources, lost),
+            self.compiler.diagnostics.localize(first_error.unwrap_or_default())
+        );
+        self.runner.reporter.warn(
+            message,
+            Some(format!("to accept that, write {} in the manifest", arch_setting(targets))),
+        );
+    }
+}
+
+fn fails_on(sources: &[PathBuf], archs: &BTreeSet<Arch>) -> String {
+    let sources: Vec<_> = sources.iter().map(|source| source.display().to_string()).collect();
+    let archs: Vec<_> = archs.iter().map(|arch| format!("sm_{arch}")).collect();
+    format!("{} cannot be compiled for {}", sources.join(", "), archs.join(", "))
+}
+
+/// The manifest line that asks for `targets`.
+pub fn arch_setting(targets: &Targets) -> String {
+    let archs: Vec<_> = targets.cubins.iter().map(|arch| format!("\"{arch}\"")).collect();
+    format!("`arch = [{}]`", archs.join(", "))
+}

@@ -1,0 +1,97 @@
+//! Recognises a build with nothing to do, from file stamps alone, and repeats its warnings.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use super::build::Built;
+use crate::cache::{Digest, Stamp};
+use crate::event::{Event, Reporter};
+use crate::exec::Runner;
+use crate::{Result, fs};
+
+/// A successful build, and the state of everything that it looked at or wrote.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    key: Digest,
+    itself: Option<Stamp>,
+    stamps: Vec<(PathBuf, Option<Stamp>)>,
+    remarks: Vec<Remark>,
+    added_libs: Vec<String>,
+    built: Built,
+}
+
+/// Something said that stays true for as long as the build is fresh.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+enum Remark {
+    Warning(String, Option<String>),
+    Diagnostic(String),
+}
+
+/// The record of the last build. As a [`Reporter`], it collects the remarks for the next record,
+/// and lets each through once.
+pub(super) struct LastBuild<'a> {
+    path: PathBuf,
+    record: Option<Record>,
+    reporter: &'a dyn Reporter,
+    remarks: Mutex<IndexSet<Remark>>,
+    /// NVIDIA's libraries that had to be added to the toolchain because a source includes them.
+    pub added_libs: Vec<String>,
+}
+
+impl<'a> LastBuild<'a> {
+    pub fn open(path: &Path, reporter: &'a dyn Reporter) -> Self {
+        let record: Option<Record> =
+            std::fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let added_libs =
+            record.as_ref().map(|record| record.added_libs.clone()).unwrap_or_default();
+        Self { path: path.to_owned(), record, reporter, remarks: Mutex::default(), added_libs }
+    }
+
+    /// The last build's result, if it was for `key` and no file has been touched since.
+    pub fn replay(&self, key: Digest) -> Option<Built> {
+        let record = self
+            .record
+            .as_ref()
+            .filter(|record| record.key == key && record.itself == Stamp::of_this_program())?;
+        record.stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp).then_some(())?;
+        for remark in record.remarks.iter().cloned() {
+            self.report(match remark {
+                Remark::Warning(message, hint) => Event::Warning { message, hint },
+                Remark::Diagnostic(text) => Event::Diagnostic { text },
+            });
+        }
+        Some(record.built.clone())
+    }
+
+    /// Records a build, unless a file was saved while it ran.
+    pub fn record(&self, key: Digest, built: &Built, runner: &Runner) -> Result<()> {
+        let Some(mut stamps) = runner.files.stamps().filter(|_| runner.was_steady()) else {
+            return Ok(());
+        };
+        for output in walkdir::WalkDir::new(&built.dir) {
+            let path = output?.into_path();
+            stamps.push((path.clone(), Stamp::of(&path)));
+        }
+        let remarks =
+            self.remarks.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
+        let (itself, added_libs) = (Stamp::of_this_program(), self.added_libs.clone());
+        let record = Record { key, itself, stamps, remarks, added_libs, built: built.clone() };
+        fs::write(&self.path, serde_json::to_vec(&record)?)
+    }
+}
+
+impl Reporter for LastBuild<'_> {
+    fn report(&self, event: Event) {
+        let remark = match event.clone() {
+            Event::Warning { message, hint } => Remark::Warning(message, hint),
+            Event::Diagnostic { text } => Remark::Diagnostic(text),
+            _ => return self.reporter.report(event),
+        };
+        if self.remarks.lock().unwrap_or_else(PoisonError::into_inner).insert(remark) {
+            self.reporter.report(event);
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The step that links objects into the shared library.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::flags::argument;
+use super::{Flags, HostTools, Profile};
+use crate::exec::{Blob, Files, Input, Reads, Run, SCRATCH, Step};
+use crate::manifest::Project;
+use crate::{Error, Result, api};
+
+const VERSION_SCRIPT: &str = "exports.map";
+const SPECS: &str = "builtin.specs";
+
+/// What goes into the library.
+pub struct Link<'a> {
+    pub project: &'a Project,
+    pub flags: &'a Flags<'a>,
+    pub tools: &'a HostTools,
+    /// Each object with the source that it came from, in a fixed order.
+    pub objects: &'a [(PathBuf, Blob)],
+    /// NVIDIA libraries whose headers the sources include.
+    pub inferred_libs: &'a BTreeSet<String>,
+    pub version_script: String,
+}
+
+impl Link<'_> {
+    /// The library's file name, which is also its SONAME.
+    pub fn soname(&self) -> String {
+        format!("lib{}.so", self.project.name)
+    }
+
+    /// The step, which still needs [`Self::discover`].
+    pub fn step(&self) -> Step<'static> {
+        let (soname, toolchain) = (self.soname(), self.flags.toolchain);
+        let object_name = |(index, (source, _)): (usize, &(PathBuf, Blob))| {
+            format!("{index}-{}.o", source.file_name().unwrap_or_default().display())
+        };
+        let objects: Vec<String> = self.objects.iter().enumerate().map(object_name).collect();
+
+        let mut args: Vec<String> = ["-shared", "-static-libstdc++", "-o"].map(String::from).into();
+        args.push(format!("{SCRATCH}/{soname}"));
+        args.extend(self.tools.builtin_specs.iter().map(|_| format!("-specs={SCRATCH}/{SPECS}")));
+        let linker = [
+            &format!("-soname={soname}"),
+            &format!("--version-script={SCRATCH}/{VERSION_SCRIPT}"),
+            // Unlike RUNPATH, RPATH also serves the dependencies of dependencies.
+            "--disable-new-dtags",
+            "-rpath=$ORIGIN",
+            "--no-undefined",
+            "-znoexecstack",
+            "-zrelro",
+            "--exclude-libs=ALL",
+            "--gc-sections",
+            "--as-needed",
+            "--trace",
+        ];
+        args.extend(linker.into_iter().flat_map(|flag| ["-Xlinker", flag]).map(String::from));
+        args.extend((self.flags.profile == Profile::Release).then(|| "-s".to_owned()));
+        args.extend(api::LINK_FLAGS.iter().map(ToString::to_string));
+        args.extend(objects.iter().map(|name| format!("{SCRATCH}/{name}")));
+        args.extend(self.lib_dirs().map(|dir| format!("-L{}", argument(dir))));
+        args.extend(self.project.link_flags.iter().cloned());
+        // In a group, the order of static libraries does not matter.
+        args.push("-Wl,--start-group".into());
+        args.extend(self.libs().map(|lib| format!("-l{lib}")));
+        args.push("-Wl,--end-group".into());
+
+        let mut inputs =
+            vec![(VERSION_SCRIPT.to_owned(), Input::bytes(self.version_script.clone()))];
+        inputs.extend(
+            self.tools.builtin_specs.clone().map(|specs| (SPECS.to_owned(), Input::bytes(specs))),
+        );
+        inputs.extend(
+            objects.into_iter().zip(self.objects.iter().map(|(_, object)| Input::from(*object))),
+        );
+        Step {
+            stage: "link",
+            subject: soname.clone(),
+            program: toolchain.host.cxx.clone(),
+            args,
+            env: self.flags.env.clone(),
+            tools: self.tools.linker.clone(),
+            inputs,
+            outputs: vec![soname],
+            in_root: true,
+            ..Step::default()
+        }
+    }
+
+    /// The libraries that the linker read, and the places where one could take another's place.
+    pub fn discover(&self, files: &Files, scratch: &Path, run: &mut Run) -> Result<Vec<Reads>> {
+        let trace = String::from_utf8_lossy(&std::mem::take(&mut run.stdout)).into_owned();
+        run.stderr = run.stderr.replace(&format!("{}/", scratch.display()), "");
+        // Linkers name a file as `path`, `path(member)`, `(path)member` or `-lname (path)`.
+        let traced = trace.lines().flat_map(|line| line.split(['(', ')']).chain([line]));
+        // A flag can name a script or a list that the trace leaves out.
+        let named = self.project.link_flags.iter().flat_map(|flag| flag.split([',', '=']));
+        let paths: BTreeSet<PathBuf> = traced.chain(named).map(PathBuf::from).collect();
+        let is_input =
+            |path: &PathBuf| !path.starts_with(scratch) && files.root().join(path).is_file();
+        let read: BTreeSet<PathBuf> = paths.into_iter().filter(is_input).collect();
+        let from_env =
+            self.flags.env.get("LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
+        let from_flags =
+            self.project.link_flags.iter().filter_map(|flag| Some(flag.strip_prefix("-L")?.into()));
+        let stems = read.iter().filter_map(|path| path.file_stem()?.to_str());
+        Ok(vec![Reads {
+            dirs: self.lib_dirs().cloned().chain(from_env).chain(from_flags).collect(),
+            names: stems.flat_map(|stem| [format!("{stem}.so"), format!("{stem}.a")]).collect(),
+            files: read,
+            ..Reads::default()
+        }])
+    }
+
+    /// The error for a failed link that printed `log`.
+    pub fn failure(&self, log: &str) -> Error {
+        let hint = if log.contains("undefined reference") || log.contains("undefined symbol") {
+            "add the source that defines it to `sources`, or its library to `libs`; a function \
+             that C and C++ files share needs `extern \"C\"` in its declaration"
+        } else if log.contains("cannot find -l") || log.contains("unable to find library") {
+            "check the name in `libs`, and add its folder to `lib-dirs`"
+        } else if log.contains("multiple definition") || log.contains("duplicate symbol") {
+            "define it in one file, make it `static` or `inline`, or `exclude` one of the files"
+        } else if log.contains("-fPIC") {
+            "rebuild that static library with -fPIC, or link its shared form"
+        } else {
+            "the linker's message above has the cause"
+        };
+        Error::new(format!("could not link {}", self.soname())).hint(hint)
+    }
+
+    fn lib_dirs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.project.lib_dirs.iter().chain(&self.flags.toolchain.lib_dirs)
+    }
+
+    fn libs(&self) -> impl Iterator<Item = &str> {
+        let named = self.project.libs.iter().chain(self.inferred_libs).map(String::as_str);
+        named.filter(|lib| *lib != "cudart").chain([
+            "cudadevrt",
+            "cudart_static",
+            "rt",
+            "pthread",
+            "dl",
+        ])
+    }
+}

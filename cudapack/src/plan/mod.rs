@@ -1,0 +1,12 @@
+//! Turns a project and a toolchain into commands. Knows nothing of how they are run.
+
+mod dryrun;
+mod flags;
+pub mod link;
+mod recipe;
+mod tools;
+
+pub use dryrun::NotUnderstood;
+pub use flags::{Flags, Language, Profile};
+pub use recipe::{Command, Device, Recipe, names};
+pub use tools::HostTools;

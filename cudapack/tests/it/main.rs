@@ -1,0 +1,7 @@
+//! Tests of the `cargo-cudapack` program, with real toolchains that it installs for itself.
+
+mod bad_input;
+mod build;
+mod device_link;
+mod rebuild;
+mod support;
