@@ -10,7 +10,7 @@ mod stamp;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -33,6 +33,8 @@ pub struct Cache {
     entries: PathBuf,
     limit: u64,
     written: AtomicU64,
+    /// Set once a blob has been found damaged. From then on none is taken on trust.
+    suspect: AtomicBool,
     /// Holds the entries when the shared folder cannot be written.
     stand_in: Option<TempDir>,
 }
@@ -48,7 +50,13 @@ impl Cache {
         if !writable {
             entries = stand_in.insert(tempfile::tempdir()?).path().join("entries");
         }
-        Ok(Self { entries, limit, written: AtomicU64::new(0), stand_in })
+        Ok(Self {
+            entries,
+            limit,
+            written: AtomicU64::new(0),
+            suspect: AtomicBool::new(false),
+            stand_in,
+        })
     }
 
     /// The folder that holds the shared cache and nothing else.
@@ -72,13 +80,18 @@ impl Cache {
 
     /// Whether there is such a blob, which counts as a use of it.
     pub fn has_blob(&self, digest: Digest) -> bool {
-        self.touch(digest).is_some()
+        if self.suspect.load(Ordering::Relaxed) {
+            self.blob(digest).is_some()
+        } else {
+            self.touch(digest).is_some()
+        }
     }
 
     /// A blob's bytes. A damaged one is removed, so that it gets made again.
     pub fn blob(&self, digest: Digest) -> Option<Vec<u8>> {
         let bytes = self.load(digest)?;
         if Digest::of(&bytes) != digest {
+            self.suspect.store(true, Ordering::Relaxed);
             std::fs::remove_file(self.path(digest)).ok();
             return None;
         }

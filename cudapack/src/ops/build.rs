@@ -21,7 +21,7 @@ use crate::toolchain::{self, Family, Needs, Toolchain, gpu};
 use crate::{Error, Result, fs};
 
 /// How often a build starts over after finding a cache entry damaged or gone.
-const RETRIES: usize = 8;
+const RETRIES: usize = 3;
 
 /// How to build. Only the profile changes the result.
 #[derive(Debug, Clone, Default)]

@@ -50,7 +50,7 @@ fn mistakes_are_explained_and_leave_the_output_alone() {
         check(&project, &[], &expected);
     }
     std::fs::remove_file(project.root.join("src/k.cu")).unwrap();
-    check(&project, &[], &["no sources"]);
+    check(&project, &[], &["no source files"]);
 
     project.write("src/k.cu", KERNEL);
     project.write("broken/nvcc", "#!/bin/sh\nexit 3\n");
