@@ -1,11 +1,13 @@
 //! An object's DWARF as a tree whose attributes are decoded only when asked for.
 
 use std::borrow::Cow;
+use std::path::Path;
 
 use gimli::{AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, UnitOffset, constants as dw};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
 use rustc_hash::FxHashSet;
 
+use super::model::Place;
 use super::symbols::Elf;
 use crate::Result;
 
@@ -51,6 +53,8 @@ struct Node {
     offset: UnitOffset,
     tag: DwTag,
     parent: usize,
+    /// The index after its last descendant.
+    end: usize,
 }
 
 /// The entries of an object's one compilation unit, in the order of the file.
@@ -72,11 +76,14 @@ impl<'a> Tree<'a> {
         while !entries.is_empty() {
             let offset = entries.next_offset();
             let Some(abbreviation) = entries.read_abbreviation()? else {
-                parent = nodes.get(parent).map_or(0, |node| node.parent);
+                let end = nodes.len();
+                if let Some(node) = nodes.get_mut(parent) {
+                    (node.end, parent) = (end, node.parent);
+                }
                 continue;
             };
             entries.skip_attributes(abbreviation.attributes())?;
-            nodes.push(Node { offset, tag: abbreviation.tag(), parent });
+            nodes.push(Node { offset, tag: abbreviation.tag(), parent, end: nodes.len() + 1 });
             if abbreviation.has_children() {
                 parent = nodes.len() - 1;
             }
@@ -88,6 +95,11 @@ impl<'a> Tree<'a> {
         (0..self.nodes.len())
             .map(|index| Die { tree: self, index })
             .filter(move |die| die.tag() == tag)
+    }
+
+    /// The compilation unit.
+    pub fn root(&self) -> Die<'_, 'a> {
+        Die { tree: self, index: 0 }
     }
 
     /// The symbols of `__device__` functions. nvcc gives each a host body that only calls `exit`,
@@ -122,6 +134,18 @@ impl<'t, 'a> Die<'t, 'a> {
         std::iter::successors(parent(&self), parent)
     }
 
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        let nodes = &self.tree.nodes;
+        std::iter::successors(Some(self.index + 1), |&index| Some(nodes.get(index)?.end))
+            .take_while(move |&index| index < nodes[self.index].end)
+            .map(move |index| Self { index, ..self })
+    }
+
+    /// Whether this very entry has the attribute, whatever its origin has.
+    pub fn has(self, name: DwAt) -> bool {
+        self.own(name).is_some()
+    }
+
     fn own(self, name: DwAt) -> Option<AttributeValue<Reader<'a>>> {
         self.tree.unit.entry(self.tree.nodes[self.index].offset).ok()?.attr_value(name)
     }
@@ -139,11 +163,11 @@ impl<'t, 'a> Die<'t, 'a> {
         )
     }
 
-    fn attribute(self, name: DwAt) -> Option<AttributeValue<Reader<'a>>> {
+    pub fn attribute(self, name: DwAt) -> Option<AttributeValue<Reader<'a>>> {
         self.own(name).or_else(|| self.origin()?.attribute(name))
     }
 
-    fn string(self, name: DwAt) -> Option<&'a str> {
+    pub fn string(self, name: DwAt) -> Option<&'a str> {
         self.tree.dwarf.attr_string(&self.tree.unit, self.attribute(name)?).ok()?.to_string().ok()
     }
 
@@ -153,5 +177,55 @@ impl<'t, 'a> Die<'t, 'a> {
 
     pub fn symbol(self) -> Option<&'a str> {
         self.string(dw::DW_AT_linkage_name).or_else(|| self.name())
+    }
+
+    pub fn number(self, name: DwAt) -> Option<u64> {
+        self.attribute(name)?.udata_value()
+    }
+
+    /// The entry's type. `None` is `void`.
+    pub fn ty(self) -> Option<Self> {
+        self.follow(self.attribute(dw::DW_AT_type)?)
+    }
+
+    /// The entry's type, without typedefs and qualifiers.
+    pub fn bare_type(self) -> Option<Self> {
+        std::iter::successors(self.ty(), |die| die.ty()).find(|die| !die.is_alias())
+    }
+
+    pub fn is_alias(self) -> bool {
+        matches!(
+            self.tag(),
+            dw::DW_TAG_typedef
+                | dw::DW_TAG_const_type
+                | dw::DW_TAG_volatile_type
+                | dw::DW_TAG_restrict_type
+        )
+    }
+
+    /// The name with its namespaces and classes, such as `geo::Mesh::Face`.
+    pub fn qualified_name(self) -> Option<String> {
+        let declaration = std::iter::successors(Some(self), |die| die.origin()).last()?;
+        let mut parts: Vec<_> = declaration.ancestors().filter_map(Self::name).collect();
+        parts.reverse();
+        parts.push(self.name()?);
+        Some(parts.join("::"))
+    }
+
+    pub fn place(self) -> Option<Place> {
+        let (Tree { dwarf, unit, .. }, AttributeValue::FileIndex(index)) =
+            (self.tree, self.attribute(dw::DW_AT_decl_file)?)
+        else {
+            return None;
+        };
+        let header = unit.line_program.as_ref()?.header();
+        let text = |value| Some(dwarf.attr_string(unit, value).ok()?.to_string_lossy());
+        let file = header.file(index)?;
+        // Folder 0 is where the compiler ran, which is the project's root.
+        let folder = file.directory(header).filter(|_| file.directory_index() != 0).and_then(text);
+        Some(Place {
+            file: Path::new(&*folder.unwrap_or_default()).join(&*text(file.path_name())?),
+            line: self.number(dw::DW_AT_decl_line)? as u32,
+        })
     }
 }

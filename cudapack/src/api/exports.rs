@@ -1,5 +1,7 @@
 //! Merges the objects' definitions into the list that the library exports.
 
+use std::collections::BTreeSet;
+
 use globset::GlobBuilder;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +12,8 @@ use crate::{Context, Error, Result};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exports {
     pub definitions: Vec<Definition>,
+    /// The names of the device variables that are not left out. They have no symbol to export.
+    pub variables: BTreeSet<String>,
 }
 
 impl Exports {
@@ -27,8 +31,7 @@ impl Exports {
 
 /// What the names of cudapack's own functions in the library called `name` start with.
 pub fn helper_prefix(name: &str) -> String {
-    let guard = if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
-    format!("{guard}{}_cudapack_", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+    format!("{name}_cudapack_")
 }
 
 /// The API of a project's objects. A pattern may match a symbol, or a name in the source with or
@@ -44,13 +47,18 @@ pub fn exports(objects: &[ObjectSummary], patterns: &[String]) -> Result<Exports
             .hint("write `extern \"C\"` before each function that other programs should call"));
     }
 
+    let all_variables =
+        || objects.iter().flat_map(|object| &object.variables).map(|v| v.name.clone());
+    let mut variables: BTreeSet<_> = all_variables().filter(|_| patterns.is_empty()).collect();
     let mut wanted = vec![patterns.is_empty(); definitions.len()];
     for pattern in patterns {
         let glob = GlobBuilder::new(pattern)
             .build()
             .context(|| "`exports` has a pattern that cannot be read")?;
         let glob = glob.compile_matcher();
-        let mut matched = false;
+        let mut named = all_variables().filter(|name| glob.is_match(name)).peekable();
+        let mut matched = named.peek().is_some();
+        variables.extend(named);
         for (Definition { symbol, name, .. }, wanted) in definitions.iter().zip(&mut wanted) {
             let template = name.split_once('<').map_or(name.as_str(), |(template, _)| template);
             if [symbol, name, template].iter().any(|text| glob.is_match(text)) {
@@ -69,7 +77,7 @@ pub fn exports(objects: &[ObjectSummary], patterns: &[String]) -> Result<Exports
     }
     let definitions =
         definitions.into_iter().zip(wanted).filter_map(|(d, wanted)| wanted.then_some(d)).collect();
-    Ok(Exports { definitions })
+    Ok(Exports { definitions, variables })
 }
 
 #[cfg(test)]
@@ -82,7 +90,10 @@ mod tests {
             name: name.into(),
             kind: Kind::Kernel,
         };
-        ObjectSummary { definitions: names.iter().map(definition).collect() }
+        ObjectSummary {
+            definitions: names.iter().map(definition).collect(),
+            ..ObjectSummary::default()
+        }
     }
 
     #[test]
@@ -95,7 +106,7 @@ mod tests {
         assert_eq!(exports(&objects, &[]).unwrap().definitions.len(), 3);
         let narrowed = exports(&objects, &["geo_*".into(), "fill".into()]).unwrap();
         assert_eq!(
-            narrowed.version_script("my-geo"),
+            narrowed.version_script("my_geo"),
             "{\n  global:\n    \"_Z4fillIfEvPT_\";\n    \"geo_area\";\n    my_geo_cudapack_*;\n  local: *;\n};\n"
         );
     }

@@ -35,7 +35,7 @@ const GENERATED: &[&str] =
     &["__cuda", "__nv", "__sti_", "__device_stub_", "__wrapper_", "__x86.", "__clang_"];
 
 pub(super) fn definitions(file: &Elf<'_>) -> Result<Vec<Definition>> {
-    let registered = mangled_strings(file)?;
+    let registered = mangled_strings(file);
     let functions = || {
         file.symbols().filter(|s| s.is_definition() && s.elf_symbol().st_type() == elf::STT_FUNC)
     };
@@ -72,21 +72,26 @@ pub(super) fn definitions(file: &Elf<'_>) -> Result<Vec<Definition>> {
     Ok(definitions)
 }
 
+/// The sections that hold the object's strings.
+fn constant_data<'data>(file: &Elf<'data>) -> impl Iterator<Item = &'data [u8]> {
+    let sections =
+        file.sections().filter(|s| s.name().is_ok_and(|name| name.starts_with(".rodata")));
+    sections.filter_map(|section| section.data().ok())
+}
+
 /// The mangled names among the object's strings: those that it registers with the CUDA runtime.
-fn mangled_strings<'data>(file: &Elf<'data>) -> Result<FxHashSet<&'data [u8]>> {
-    let mut names = FxHashSet::default();
-    for section in file
-        .sections()
-        .filter(|section| section.name().is_ok_and(|name| name.starts_with(".rodata")))
-    {
-        let data = section.data()?;
-        for start in memchr::memmem::find_iter(data, b"_Z") {
-            names.extend(
-                memchr::memchr(0, &data[start..]).map(|length| &data[start..start + length]),
-            );
-        }
-    }
-    Ok(names)
+fn mangled_strings<'data>(file: &Elf<'data>) -> FxHashSet<&'data [u8]> {
+    let strings = |data: &'data [u8]| {
+        let starts = memchr::memmem::find_iter(data, b"_Z").map(move |start| &data[start..]);
+        starts.filter_map(|rest| Some(&rest[..memchr::memchr(0, rest)?]))
+    };
+    constant_data(file).flat_map(strings).collect()
+}
+
+/// Whether the object could register a device variable under `name`.
+pub(super) fn may_register(file: &Elf<'_>, name: &str) -> bool {
+    let string = [name.as_bytes(), &[0]].concat();
+    constant_data(file).any(|data| memchr::memmem::find(data, &string).is_some())
 }
 
 /// The mangled name of the kernel that `symbol` launches, if it is one of nvcc's launch stubs.

@@ -1,0 +1,263 @@
+//! What only the source has: comments, constants, and the names of kernels' parameters.
+//!
+//! No layout or signature is taken from here, so text that is misread costs a comment or a name.
+
+mod constants;
+mod expression;
+mod file;
+mod lexer;
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::model::{Api, Function, Label, Place, Variable};
+use super::names::spelling;
+use crate::manifest::Project;
+pub(super) use expression::wrap;
+pub(super) use file::Item;
+use file::{File, parameter_names};
+use lexer::{Class, Token};
+
+/// The text of the files that define the API, each after the project's headers that it includes.
+pub(super) struct Texts {
+    /// By real path.
+    files: IndexMap<PathBuf, String>,
+    root: PathBuf,
+    compiled: FxHashSet<PathBuf>,
+}
+
+impl Texts {
+    pub fn load<'p>(
+        project: &Project,
+        foreign: &[PathBuf],
+        places: impl Iterator<Item = &'p Place>,
+    ) -> Self {
+        let real = |path: &Path| project.root.join(path).canonicalize().ok();
+        let compiled = project.sources.iter().filter_map(|source| real(source)).collect();
+        let mut texts = Self { files: IndexMap::new(), root: project.root.clone(), compiled };
+        let starts: indexmap::IndexSet<_> = places.map(|place| place.file.as_path()).collect();
+        let mut seen = FxHashSet::default();
+        for path in starts.into_iter().filter_map(real) {
+            texts.add(path, project, foreign, &mut seen);
+        }
+        texts
+    }
+
+    fn add(
+        &mut self,
+        path: PathBuf,
+        project: &Project,
+        foreign: &[PathBuf],
+        seen: &mut FxHashSet<PathBuf>,
+    ) {
+        let is_foreign = !path.starts_with(&project.root)
+            && foreign.iter().any(|prefix| path.starts_with(prefix));
+        if is_foreign || !seen.insert(path.clone()) {
+            return;
+        }
+        let Ok(bytes) = std::fs::read(&path) else { return };
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        for (quoted, name) in text.lines().filter_map(included) {
+            let beside = path.parent().filter(|_| quoted).map(Path::to_owned);
+            let mut folders = beside
+                .into_iter()
+                .chain(project.compile.include.iter().map(|folder| self.root.join(folder)));
+            if let Some(header) = folders.find_map(|folder| folder.join(name).canonicalize().ok()) {
+                self.add(header, project, foreign, seen);
+            }
+        }
+        self.files.insert(path, text);
+    }
+}
+
+/// The file that a line includes, and whether it is in quotes.
+fn included(line: &str) -> Option<(bool, &str)> {
+    let line = line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix('#')?;
+    let (opening, rest) =
+        line.trim_start().strip_prefix("include")?.trim_start().split_at_checked(1)?;
+    Some((opening == "\"", rest.split(['"', '>']).next()?))
+}
+
+/// The parsed [`Texts`].
+pub(super) struct Sources<'a> {
+    texts: &'a Texts,
+    files: Vec<File<'a>>,
+    /// The indexes of the files that are included rather than compiled.
+    headers: Vec<usize>,
+    /// Which file each of the compiler's paths leads to.
+    known: std::cell::RefCell<FxHashMap<PathBuf, Option<usize>>>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn parse(texts: &'a Texts) -> Self {
+        let files = texts.files.values().map(|text| File::parse(text)).collect();
+        let headers =
+            texts.files.keys().enumerate().filter(|(_, path)| !texts.compiled.contains(*path));
+        Self {
+            texts,
+            files,
+            headers: headers.map(|(index, _)| index).collect(),
+            known: Default::default(),
+        }
+    }
+
+    fn index(&self, place: &Place) -> Option<usize> {
+        let find = || {
+            self.texts.files.get_index_of(&self.texts.root.join(&place.file).canonicalize().ok()?)
+        };
+        *self.known.borrow_mut().entry(place.file.clone()).or_insert_with(find)
+    }
+
+    fn locate(&self, place: &Place, name: &str, item: Item) -> Option<(&File<'a>, usize)> {
+        let file = &self.files[self.index(place)?];
+        Some((file, file.find(place.line, name, item)?))
+    }
+
+    fn headers(&self) -> impl Iterator<Item = &File<'a>> {
+        self.headers.iter().map(|&index| &self.files[index])
+    }
+
+    pub fn doc(&self, place: &Place, name: &str, item: Item) -> Vec<String> {
+        self.locate(place, name, item).map(|(file, at)| file.doc(at, item)).unwrap_or_default()
+    }
+
+    /// Whether a compiled file defines the record at `place`, while a header only names it.
+    pub fn keeps_private(&self, name: &str, place: &Place) -> bool {
+        let declares =
+            |pair: &[Token<'_>]| matches!(pair[0].text, "struct" | "class") && pair[1].text == name;
+        self.index(place).is_some_and(|index| !self.headers.contains(&index))
+            && self.headers().any(|header| header.tokens.windows(2).any(declares))
+    }
+
+    /// Whether the variable lives on the GPU and has external linkage.
+    pub fn is_device_variable(&self, variable: &Variable) -> bool {
+        let found = variable
+            .label
+            .place
+            .as_ref()
+            .and_then(|place| self.locate(place, spelling(&variable.name), Item::Statement));
+        found.is_some_and(|(file, at)| {
+            let has = |word| {
+                file.tokens[file.start(at, Item::Statement)..at]
+                    .iter()
+                    .any(|token| token.text == word)
+            };
+            (has("__constant__") || has("__device__")) && !has("static") && !has("__managed__")
+        })
+    }
+
+    /// Adds a function's comment, for which its header is preferred, and the names that it lacks.
+    pub fn complete(&self, mut function: Function) -> Function {
+        let (name, parameters) = (spelling(&function.name), &mut function.signature.parameters);
+        let count = parameters.len();
+        let names =
+            |tokens: &[Token<'a>]| parameter_names(tokens).filter(|names| names.len() == count);
+        let declared: Vec<_> = self
+            .headers()
+            .flat_map(|header| header.functions(name).iter().map(move |&at| (header, at)))
+            .filter(|(header, at)| names(&header.tokens[at + 1..]).is_some())
+            .collect();
+        let defined = function
+            .label
+            .place
+            .as_ref()
+            .and_then(|place| self.locate(place, name, Item::Function));
+        // Nothing here can tell overloads with as many parameters apart.
+        let declared = declared.first().copied().filter(|_| declared.len() == 1);
+
+        let docs =
+            declared.into_iter().chain(defined).map(|(file, at)| file.doc(at, Item::Function));
+        function.label.doc = docs.into_iter().find(|doc| !doc.is_empty()).unwrap_or_default();
+        for (file, at) in defined.into_iter().chain(declared) {
+            if parameters.iter().any(|parameter| parameter.name.is_empty()) {
+                let word = file.tokens[at].text;
+                let found = if word == name {
+                    names(&file.tokens[at + 1..])
+                } else {
+                    self.in_macro(word, &names, 0)
+                };
+                let unnamed = parameters
+                    .iter_mut()
+                    .zip(found.unwrap_or_default())
+                    .filter(|(p, _)| p.name.is_empty());
+                unnamed.for_each(|(parameter, name)| name.clone_into(&mut parameter.name));
+            }
+        }
+        function
+    }
+
+    /// The parameter names of the kernels that a macro defines, if those that fit all agree.
+    fn in_macro(
+        &self,
+        name: &str,
+        names: &dyn Fn(&[Token<'a>]) -> Option<Vec<&'a str>>,
+        depth: u32,
+    ) -> Option<Vec<&'a str>> {
+        let body =
+            self.files.iter().find_map(|file| file.macro_body(name)).filter(|_| depth < 4)?;
+        let mut found = body.windows(2).enumerate().filter_map(|(at, pair)| {
+            match (pair[0].class, pair[0].text, pair[1].text) {
+                (_, "__global__", _) => {
+                    let opens = |pair: &[Token<'_>]| {
+                        pair[1].text == "(" && pair[0].text != "__launch_bounds__"
+                    };
+                    names(&body[at + 1 + body[at..].windows(2).position(opens)?..])
+                }
+                (Class::Word, inner, "(") => self.in_macro(inner, names, depth + 1),
+                _ => None,
+            }
+        });
+        let first = found.next()?;
+        found.all(|other| other == first).then_some(first)
+    }
+
+    /// Adds the constants, and the enums that no signature uses, of the headers that declare one of
+    /// the API's functions or define one of its types.
+    pub fn add_constants(&self, api: &mut Api) {
+        let labels = api
+            .records
+            .values()
+            .map(|record| &record.label)
+            .chain(api.enums.values().map(|e| &e.label));
+        let defining: FxHashSet<_> =
+            labels.filter_map(|Label { place, .. }| self.index(place.as_ref()?)).collect();
+        let functions: FxHashSet<_> = api
+            .functions
+            .iter()
+            .chain(&api.kernels)
+            .map(|f| spelling(&f.name).to_owned())
+            .collect();
+        let mut environment = constants::Environment::default();
+        self.headers().for_each(|header| environment.learn(header));
+        let mut constants = IndexMap::new();
+        for (index, header) in self.headers.iter().zip(self.headers()) {
+            let found = environment.read(header);
+            if !defining.contains(index)
+                && !header.function_names().any(|name| functions.contains(name))
+            {
+                continue;
+            }
+            // Two constants of one name are in different namespaces, and neither has a claim to it.
+            for constant in found.constants {
+                constants
+                    .entry(constant.label.ident.clone())
+                    .and_modify(|old| *old = None)
+                    .or_insert(Some(constant));
+            }
+            for (name, enumeration) in found.enums {
+                let mut types = api
+                    .enums
+                    .keys()
+                    .chain(api.records.keys())
+                    .chain(api.handles.keys())
+                    .chain(api.callbacks.keys());
+                if !types.any(|known| spelling(known) == name) {
+                    api.enums.insert(name, enumeration);
+                }
+            }
+        }
+        api.constants = constants.into_values().flatten().collect();
+    }
+}
