@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod arch;
+pub mod bindings;
 pub mod cache;
 #[cfg(feature = "cli")]
 pub mod cli;

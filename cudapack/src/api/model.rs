@@ -45,6 +45,11 @@ impl Api {
         }
     }
 
+    /// An enum's integer type. Any other type is its own.
+    pub fn underlying<'a>(&'a self, ty: &'a Type) -> &'a Type {
+        if let Type::Enum(name) = ty { &self.enums[name].underlying } else { ty }
+    }
+
     /// Whether every language lays the type out, and passes it, as C does without being told how.
     pub fn is_plain(&self, ty: &Type) -> bool {
         ty.record().is_none_or(|name| self.records[name].plain)
