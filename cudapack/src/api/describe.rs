@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::model::{Api, Function, Label, Record, Type, Unbound, Variable};
 use super::names::{self, spelling};
 use super::resolve::{Resolver, types_mut};
-use super::source::{Item, Sources, Texts};
+use super::source::{Item, Read, Sources, Texts};
 use super::{Definition, Exports, Kind, ObjectSummary};
 use crate::manifest::Project;
 
@@ -14,6 +14,7 @@ use crate::manifest::Project;
 pub fn describe(
     project: &Project,
     foreign: &[PathBuf],
+    read: Read<'_>,
     objects: &[ObjectSummary],
     exports: &Exports,
 ) -> Api {
@@ -26,7 +27,7 @@ pub fn describe(
     let places = exported()
         .map(|(_, prototype)| &prototype.place)
         .chain(candidates().map(|v| &v.label.place));
-    let texts = Texts::load(project, foreign, places.flatten());
+    let texts = Texts::load(project, foreign, read, places.flatten());
     let sources = Sources::parse(&texts);
 
     // What a signature takes by value, or a kernel reads, the caller has to be able to fill in.

@@ -56,7 +56,10 @@ pub fn guard_signature(api: &Api, signature: &Signature) -> Signature {
         let (mut name, ty) = match slot {
             Slot::Value(index) => return own(index).clone(),
             Slot::Address(index) => {
-                return Parameter { ty: pointer(own(index).ty.clone(), true), ..own(index).clone() };
+                return Parameter {
+                    ty: pointer(own(index).ty.clone(), true),
+                    ..own(index).clone()
+                };
             }
             Slot::Bytes(index) => (format!("{}_bytes", own(index).name), SIZE),
             Slot::Result => ("result".into(), pointer(signature.result.clone(), false)),

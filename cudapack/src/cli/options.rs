@@ -57,6 +57,9 @@ pub struct ProjectArgs {
     /// A library to link
     #[arg(short = 'l', value_name = "NAME")]
     libs: Vec<String>,
+    /// Also write all the GPU code as one .fatbin, for the driver API
+    #[arg(long)]
+    fatbin: bool,
 }
 
 impl ProjectArgs {
@@ -68,6 +71,7 @@ impl ProjectArgs {
             defines: self.defines.clone(),
             lib_dirs: self.lib_dirs.clone(),
             libs: self.libs.clone(),
+            fatbin: self.fatbin,
             ..self.select.overrides()
         }
     }

@@ -3,6 +3,7 @@
 mod cuda;
 mod device_link;
 mod diagnostics;
+mod fatbin;
 mod front;
 mod headers;
 mod project;

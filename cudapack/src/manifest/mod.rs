@@ -48,6 +48,7 @@ pub struct Overrides {
     pub package: Option<String>,
     pub manifest_path: Option<PathBuf>,
     pub target_dir: Option<PathBuf>,
+    pub fatbin: bool,
 }
 
 /// A validated project: the manifest, with the environment and options applied.
@@ -65,6 +66,8 @@ pub struct Project {
     pub link_flags: Vec<String>,
     /// Glob patterns that narrow the API. Empty means all of it.
     pub exports: Vec<String>,
+    /// Also write the GPU code as one `.fatbin`.
+    pub fatbin: bool,
     /// `None` for a bare folder and for loose files.
     pub manifest_path: Option<PathBuf>,
     /// Absolute. Output goes in its `cudapack` folder.

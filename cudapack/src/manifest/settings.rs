@@ -15,7 +15,7 @@ use crate::{Context, Error, Result};
 /// Every key of the manifest's top level.
 pub(super) const KEYS: &str = "name version description authors license license-file readme icon \
     repository homepage keywords sources exclude include defines std arch libs lib-dirs nvcc-flags \
-    host-flags link-flags rdc exports cuda glibc link nuget";
+    host-flags link-flags rdc exports fatbin cuda glibc link nuget";
 
 pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Project> {
     if let Some(settings) = origin.settings() {
@@ -72,6 +72,7 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
         link: linkages(get("link"))?,
         link_flags: flags(get("link-flags"))?,
         exports: each(get("exports"), |text| Ok(globset::Glob::new(text)?.glob().to_owned()))?,
+        fatbin: get("fatbin").map(Node::flag).transpose()? == Some(true) || overrides.fatbin,
         cuda: get("cuda").map(Node::parse).transpose()?,
         glibc: get("glibc").map(|node| node.with(glibc)).transpose()?,
         metadata: Metadata::read(origin)?,

@@ -231,7 +231,7 @@ impl Session<'_> {
         if let Some((sources, messages)) = cause {
             self.warn_of_loss(&sources, &lost, &messages, &targets);
         }
-        let library = library::link(self, &objects)?;
+        let library = library::link(self, &objects, &targets)?;
         let built = layout::write(self, &library, targets, lost.into_iter().collect())?;
         Ok(Attempt::Done(Box::new(built)))
     }

@@ -18,6 +18,9 @@ pub(super) fn write(
     let dir = session.project.target_dir.join("cudapack").join(session.flags.profile.name());
     let bytes = session.runner.load(library.blob)?;
     fs::write_dir(&dir, |staged| {
+        for (path, contents) in &library.companions {
+            fs::write(&staged.join(path), contents)?;
+        }
         let path = staged.join(NATIVE).join(&library.soname);
         fs::write(&path, bytes)?;
         Ok(fs_err::set_permissions(path, std::fs::Permissions::from_mode(0o755))?)

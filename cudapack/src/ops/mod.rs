@@ -1,5 +1,6 @@
 //! What each command does, as functions that print nothing.
 
+pub mod bind;
 pub mod build;
 pub mod doctor;
 mod fresh;

@@ -7,7 +7,7 @@ use super::flags::argument;
 use super::{Flags, HostTools, Profile};
 use crate::exec::{Blob, Files, Input, Reads, Run, SCRATCH, Step};
 use crate::manifest::Project;
-use crate::{Error, Result, api};
+use crate::{Error, Result, api, bindings};
 
 const VERSION_SCRIPT: &str = "exports.map";
 const SPECS: &str = "builtin.specs";
@@ -57,7 +57,9 @@ impl Link<'_> {
         ];
         args.extend(linker.into_iter().flat_map(|flag| ["-Xlinker", flag]).map(String::from));
         args.extend((self.flags.profile == Profile::Release).then(|| "-s".to_owned()));
-        args.extend(api::LINK_FLAGS.iter().map(ToString::to_string));
+        args.extend(
+            api::LINK_FLAGS.iter().chain(bindings::RUNTIME_LINK_FLAGS).map(ToString::to_string),
+        );
         args.extend(objects.iter().map(|name| format!("{SCRATCH}/{name}")));
         args.extend(self.lib_dirs().map(|dir| format!("-L{}", argument(dir))));
         args.extend(self.project.link_flags.iter().cloned());

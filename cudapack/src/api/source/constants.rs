@@ -31,10 +31,8 @@ impl<'f, 'a> Environment<'f, 'a> {
             if let [verb, name, body @ ..] = directive
                 && matches!(verb.text, "define" | "undef")
             {
-                let touches = |next: &Token<'_>| {
-                    name.text.as_bytes().as_ptr_range().end == next.text.as_ptr()
-                };
-                let has_parameters = body.first().is_some_and(touches);
+                let has_parameters =
+                    body.first().is_some_and(|next| next.text == "(" && !next.spaced);
                 let body =
                     Some(body).filter(|_| certain[at] && verb.text == "define" && !has_parameters);
                 self.macros.entry(name.text).and_modify(|old| *old = None).or_insert(body);
@@ -322,7 +320,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn any_text_is_read_and_every_value_fits_its_type(

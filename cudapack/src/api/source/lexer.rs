@@ -1,6 +1,8 @@
-//! Splits C++ into tokens and comments, without preprocessing it.
+//! A source's tokens as text, with the comments between them and the ends of its directives.
 
 use std::ops::Range;
+
+use crate::cpp::{Kind, Lexer};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -20,6 +22,8 @@ pub struct Token<'a> {
     pub class: Class,
     pub text: &'a str,
     pub line: u32,
+    /// White space comes before it.
+    pub spaced: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,78 +34,60 @@ pub struct Comment<'a> {
     pub trailing: bool,
 }
 
-pub fn lex(text: &str) -> (Vec<Token<'_>>, Vec<Comment<'_>>) {
-    let (mut tokens, mut comments): (Vec<Token<'_>>, _) = (Vec::new(), Vec::new());
-    let mut rest = text.trim_start_matches('\u{feff}');
-    let (mut line, mut in_directive) = (1, false);
-    while let Some(&first) = rest.as_bytes().first() {
-        let bytes = rest.as_bytes();
-        let until = |end: &str, from: usize| {
-            rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len())
-        };
-        let after_code = tokens.last().is_some_and(|token| token.line == line);
-        let (length, class) = match bytes {
-            [b'\n', ..] if std::mem::take(&mut in_directive) => (0, Some(Class::DirectiveEnd)),
-            [b'\\', b'\n', ..] => (2, None),
-            [b'\\', b'\r', b'\n', ..] => (3, None),
-            _ if first.is_ascii_whitespace() => (1, None),
-            [b'/', b'/', ..] => (rest.find('\n').unwrap_or(rest.len()), None),
-            [b'/', b'*', ..] => (until("*/", 2), None),
-            [b'#', ..] if !in_directive && !after_code => {
-                in_directive = true;
-                (1, Some(Class::Directive))
-            }
-            [b'R', b'"', ..] => {
-                let delimiter = rest[2..].split('(').next().unwrap_or_default();
-                (until(&format!("){delimiter}\""), 2), Some(Class::Quoted))
-            }
-            [b'"' | b'\'', ..] => (quoted(bytes), Some(Class::Quoted)),
-            [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (number(bytes), Some(Class::Number)),
-            _ if is_word(first) => {
-                (bytes.iter().take_while(|&&byte| is_word(byte)).count(), Some(Class::Word))
-            }
-            [b':', b':', ..] | [b'<', b'<', ..] | [b'>', b'>', ..] => (2, Some(Class::Punctuation)),
-            _ => (1, Some(Class::Punctuation)),
-        };
-        let (text, after) = rest.split_at(length);
-        let end = line + text.bytes().filter(|&byte| byte == b'\n').count() as u32;
-        match class {
-            Some(class) => tokens.push(Token { class, text, line }),
-            None if first == b'/' => {
-                comments.push(Comment { text, lines: line..end + 1, trailing: after_code })
-            }
-            None => {}
+pub fn lex(source: &str) -> (Vec<Token<'_>>, Vec<Comment<'_>>) {
+    let (mut tokens, mut comments) = (Vec::new(), Vec::new());
+    let (mut end, mut line, mut in_directive) = (0, 1, false);
+    let directive_end = |line| Token { class: Class::DirectiveEnd, text: "", line, spaced: false };
+    for token in Lexer::new(source.as_bytes()) {
+        add_comments(&source[end..token.offset], line, end > 0, &mut comments);
+        if token.starts_line && std::mem::replace(&mut in_directive, token.opens_directive()) {
+            tokens.push(directive_end(line));
         }
-        (rest, line) = (after, end);
+        let class = match token.kind {
+            _ if token.opens_directive() => Class::Directive,
+            Kind::Identifier => Class::Word,
+            Kind::Number => Class::Number,
+            Kind::Literal => Class::Quoted,
+            Kind::Header | Kind::Punctuator | Kind::Other => Class::Punctuation,
+        };
+        let text = &source[token.offset..token.end()];
+        tokens.push(Token { class, text, line: token.line, spaced: token.spaced });
+        (end, line) =
+            (token.end(), token.line + if class == Class::Quoted { line_breaks(text) } else { 0 });
     }
-    if in_directive {
-        tokens.push(Token { class: Class::DirectiveEnd, text: "", line });
-    }
+    add_comments(&source[end..], line, end > 0, &mut comments);
+    tokens.extend(in_directive.then(|| directive_end(line)));
     (tokens, comments)
 }
 
-fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
-}
-
-/// An unclosed quote, as in `#error don't`, ends with its line.
-fn quoted(bytes: &[u8]) -> usize {
-    let mut at = 1;
-    while let Some(&byte) = bytes.get(at).filter(|&&byte| byte != b'\n') {
-        at += if byte == b'\\' { 2 } else { 1 };
-        if byte == bytes[0] {
-            break;
-        }
+/// Adds the comments in the `gap` between two tokens, which starts on line `first`.
+fn add_comments<'a>(
+    mut gap: &'a str,
+    first: u32,
+    after_code: bool,
+    comments: &mut Vec<Comment<'a>>,
+) {
+    let mut line = first;
+    while let Some(start) = gap.find('/') {
+        let (before, rest) = gap.split_at(start);
+        let length = if rest.starts_with("/*") {
+            rest[2..].find("*/").map(|end| end + 4)
+        } else {
+            rest.find('\n')
+        };
+        let (text, after) = rest.split_at(length.unwrap_or(rest.len()));
+        let start = line + line_breaks(before);
+        (gap, line) = (after, start + line_breaks(text));
+        comments.push(Comment {
+            text,
+            lines: start..line + 1,
+            trailing: after_code && start == first,
+        });
     }
-    at.min(bytes.len())
 }
 
-fn number(bytes: &[u8]) -> usize {
-    let continues = |pair: &&[u8]| match pair {
-        [before, b'+' | b'-'] => b"eEpP".contains(before),
-        _ => pair[1].is_ascii_alphanumeric() || b"._'".contains(&pair[1]),
-    };
-    1 + bytes.windows(2).take_while(continues).count()
+fn line_breaks(text: &str) -> u32 {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32
 }
 
 #[cfg(test)]
@@ -109,30 +95,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn literals_hide_comments_and_directives_span_joined_lines() {
-        let (tokens, comments) =
-            lex("#define A \\\r\n 1e-3f // one\nf(\"/*\", R\"x()\")x\", 1'0);");
+    fn directives_end_and_comments_keep_their_lines() {
+        let (tokens, comments) = lex("#define A \\\r\n 1 // one\n/* two\n */ f(\"/*\");");
         let texts: Vec<_> = tokens.iter().map(|token| token.text).collect();
-        assert_eq!(
-            texts,
-            [
-                "#",
-                "define",
-                "A",
-                "1e-3f",
-                "",
-                "f",
-                "(",
-                "\"/*\"",
-                ",",
-                "R\"x()\")x\"",
-                ",",
-                "1'0",
-                ")",
-                ";"
-            ]
-        );
-        assert_eq!(comments, [Comment { text: "// one", lines: 2..3, trailing: true }]);
-        assert_eq!(tokens[5].line, 3);
+        assert_eq!(texts, ["#", "define", "A", "1", "", "f", "(", "\"/*\"", ")", ";"]);
+        let one = Comment { text: "// one", lines: 2..3, trailing: true };
+        assert_eq!(comments, [one, Comment { text: "/* two\n */", lines: 3..5, trailing: false }]);
     }
 }

@@ -9,7 +9,7 @@ mod lexer;
 
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::model::{Api, Function, Label, Place, Variable};
@@ -20,52 +20,55 @@ pub(super) use file::Item;
 use file::{File, parameter_names};
 use lexer::{Class, Token};
 
+/// Reads a file, if it can be read.
+pub type Read<'r> = &'r dyn Fn(&Path) -> Option<Vec<u8>>;
+
 /// The text of the files that define the API, each after the project's headers that it includes.
-pub(super) struct Texts {
+pub(super) struct Texts<'r> {
+    project: &'r Project,
+    foreign: &'r [PathBuf],
+    read: Read<'r>,
     /// By real path.
     files: IndexMap<PathBuf, String>,
-    root: PathBuf,
-    compiled: FxHashSet<PathBuf>,
+    seen: FxHashSet<PathBuf>,
 }
 
-impl Texts {
+impl<'r> Texts<'r> {
     pub fn load<'p>(
-        project: &Project,
-        foreign: &[PathBuf],
+        project: &'r Project,
+        foreign: &'r [PathBuf],
+        read: Read<'r>,
         places: impl Iterator<Item = &'p Place>,
     ) -> Self {
-        let real = |path: &Path| project.root.join(path).canonicalize().ok();
-        let compiled = project.sources.iter().filter_map(|source| real(source)).collect();
-        let mut texts = Self { files: IndexMap::new(), root: project.root.clone(), compiled };
-        let starts: indexmap::IndexSet<_> = places.map(|place| place.file.as_path()).collect();
-        let mut seen = FxHashSet::default();
-        for path in starts.into_iter().filter_map(real) {
-            texts.add(path, project, foreign, &mut seen);
+        let mut texts =
+            Self { project, foreign, read, files: IndexMap::new(), seen: FxHashSet::default() };
+        for start in places.map(|place| &place.file).collect::<IndexSet<_>>() {
+            texts.real(start).into_iter().for_each(|path| texts.add(path));
         }
         texts
     }
 
-    fn add(
-        &mut self,
-        path: PathBuf,
-        project: &Project,
-        foreign: &[PathBuf],
-        seen: &mut FxHashSet<PathBuf>,
-    ) {
-        let is_foreign = !path.starts_with(&project.root)
-            && foreign.iter().any(|prefix| path.starts_with(prefix));
-        if is_foreign || !seen.insert(path.clone()) {
+    fn real(&self, path: &Path) -> Option<PathBuf> {
+        self.project.root.join(path).canonicalize().ok()
+    }
+
+    fn add(&mut self, path: PathBuf) {
+        let Project { root, compile, .. } = self.project;
+        let is_foreign =
+            !path.starts_with(root) && self.foreign.iter().any(|prefix| path.starts_with(prefix));
+        if is_foreign || !self.seen.insert(path.clone()) {
             return;
         }
-        let Ok(bytes) = std::fs::read(&path) else { return };
+        let Some(bytes) = (self.read)(&path) else { return };
         let text = String::from_utf8_lossy(&bytes).into_owned();
         for (quoted, name) in text.lines().filter_map(included) {
-            let beside = path.parent().filter(|_| quoted).map(Path::to_owned);
-            let mut folders = beside
+            let mut folders = path
+                .parent()
+                .filter(|_| quoted)
                 .into_iter()
-                .chain(project.compile.include.iter().map(|folder| self.root.join(folder)));
-            if let Some(header) = folders.find_map(|folder| folder.join(name).canonicalize().ok()) {
-                self.add(header, project, foreign, seen);
+                .chain(compile.include.iter().map(PathBuf::as_path));
+            if let Some(header) = folders.find_map(|folder| self.real(&folder.join(name))) {
+                self.add(header);
             }
         }
         self.files.insert(path, text);
@@ -82,7 +85,7 @@ fn included(line: &str) -> Option<(bool, &str)> {
 
 /// The parsed [`Texts`].
 pub(super) struct Sources<'a> {
-    texts: &'a Texts,
+    texts: &'a Texts<'a>,
     files: Vec<File<'a>>,
     /// The indexes of the files that are included rather than compiled.
     headers: Vec<usize>,
@@ -91,10 +94,11 @@ pub(super) struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    pub fn parse(texts: &'a Texts) -> Self {
+    pub fn parse(texts: &'a Texts<'a>) -> Self {
         let files = texts.files.values().map(|text| File::parse(text)).collect();
-        let headers =
-            texts.files.keys().enumerate().filter(|(_, path)| !texts.compiled.contains(*path));
+        let compiled: FxHashSet<_> =
+            texts.project.sources.iter().filter_map(|source| texts.real(source)).collect();
+        let headers = texts.files.keys().enumerate().filter(|(_, path)| !compiled.contains(*path));
         Self {
             texts,
             files,
@@ -104,9 +108,7 @@ impl<'a> Sources<'a> {
     }
 
     fn index(&self, place: &Place) -> Option<usize> {
-        let find = || {
-            self.texts.files.get_index_of(&self.texts.root.join(&place.file).canonicalize().ok()?)
-        };
+        let find = || self.texts.files.get_index_of(&self.texts.real(&place.file)?);
         *self.known.borrow_mut().entry(place.file.clone()).or_insert_with(find)
     }
 
