@@ -316,9 +316,9 @@ fn spell(api: &Api, ty: &Type) -> String {
     let pointer =
         |constant: &bool, to| format!("*{} {to}", if *constant { "const" } else { "mut" });
     match ty {
-        Type::Void | Type::Unsupported(_) => "::core::ffi::c_void".into(),
+        Type::Void | Type::Unsupported(_) => "::std::ffi::c_void".into(),
         Type::Bool => "bool".into(),
-        Type::Char { .. } => "::core::ffi::c_char".into(),
+        Type::Char { .. } => "::std::ffi::c_char".into(),
         Type::Int { bytes, signed } => format!("{}{}", if *signed { 'i' } else { 'u' }, bytes * 8),
         Type::Size { signed } => if *signed { "isize" } else { "usize" }.into(),
         Type::Float { bytes } => format!("f{}", bytes * 8),
