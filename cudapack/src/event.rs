@@ -1,9 +1,9 @@
 //! What the library tells its caller while it works. Only the caller prints.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// One thing that happened.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 pub enum Event {
     /// A cargo-style status line, such as `Compiling src/geo.cu`.
@@ -41,7 +41,7 @@ pub enum Event {
 }
 
 /// What a progress report counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Unit {
     Steps,

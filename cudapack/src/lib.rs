@@ -7,6 +7,7 @@ pub mod cache;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod compile;
+mod container;
 mod cpp;
 pub mod env;
 mod error;

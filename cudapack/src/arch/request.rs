@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Arch, Suffix, Targets};
 use crate::toolchain::Toolchain;
@@ -13,10 +13,10 @@ use crate::{Error, Result};
 const DEFAULT: [u16; 9] = [60, 70, 75, 80, 86, 89, 90, 100, 120];
 
 /// The architectures that a user asked for, before a toolkit has been consulted.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ArchRequest(BTreeSet<Item>);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Item {
     Cubin(Arch),
     Ptx(Arch),

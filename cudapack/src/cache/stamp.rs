@@ -21,7 +21,10 @@ impl Stamp {
 
     /// Stands for cudapack's own code, in the key of whatever that code works out.
     pub fn of_this_program() -> Option<Self> {
-        Self::of(Path::new("/proc/self/exe"))
+        // In a container the process is the loader that was brought along for the program.
+        [crate::container::PROGRAM, "/proc/self/exe"]
+            .iter()
+            .find_map(|path| Self::of(path.as_ref()))
     }
 
     /// Whether the last change lies so far before `moment` that any later one must get another

@@ -29,6 +29,10 @@ pub struct Args {
     /// Fail if cudapack.lock does not fit the manifest
     #[arg(long)]
     locked: bool,
+    /// Compile and link in a Docker or Podman container
+    #[arg(long, value_name = "IMAGE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = crate::container::DEFAULT_IMAGE)]
+    container: Option<String>,
     /// Write a timeline of the build to target/cudapack/timings.html
     #[arg(long)]
     timings: bool,
@@ -47,6 +51,8 @@ impl Args {
             locked: self.locked,
             timings: self.timings,
             no_shortcuts: self.no_shortcuts,
+            container: self.container.clone(),
+            pinned: None,
         }
     }
 }

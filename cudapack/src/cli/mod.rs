@@ -5,6 +5,7 @@ mod console;
 mod doctor;
 pub mod options;
 mod toolchain;
+mod worker;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -34,6 +35,8 @@ enum Command {
     /// Install, list and lock managed toolchains
     #[command(subcommand)]
     Toolchain(toolchain::Command),
+    #[command(hide = true)]
+    Worker,
 }
 
 impl Command {
@@ -41,6 +44,7 @@ impl Command {
         match self {
             Self::Build(args) => build::run(&args, env, console),
             Self::Doctor(args) => doctor::run(&args, env, console),
+            Self::Worker => worker::run(env, console),
             Self::Toolchain(command) => toolchain::run(&command, env, console),
         }
     }

@@ -68,7 +68,11 @@ fn install(args: &InstallArgs, env: &Env, console: &Console) -> Result<()> {
     let (paths, overrides) = (&args.project.select.paths, args.project.overrides());
     let project = if args.cuda.is_some() { None } else { manifest::find(paths, &overrides, env)? };
     let mut needs = match project {
-        Some(project) => project.needs(args.offline, args.locked)?,
+        Some(project) => {
+            let mut needs = project.needs(args.offline, args.locked)?;
+            needs.libs.extend(ops::toolchain::included_libraries(&project));
+            needs
+        }
         None => Needs {
             cuda: args.cuda.as_deref().map(str::parse).transpose()?,
             libs: overrides.libs,

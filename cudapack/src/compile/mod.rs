@@ -6,6 +6,7 @@ mod diagnostics;
 mod fatbin;
 mod front;
 mod headers;
+mod mentioned;
 mod project;
 mod unit;
 
@@ -13,6 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use headers::fingerprint;
+pub use mentioned::mentioned_headers;
 pub use project::{Objects, Verdict};
 
 use crate::arch::Targets;

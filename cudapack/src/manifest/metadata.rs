@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::document::{Node, strings};
 use super::select::Origin;
@@ -10,7 +10,7 @@ use super::{names, paths};
 use crate::{Error, Result};
 
 /// Facts for the package. None of them changes the library. Paths are absolute and exist.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Metadata {
     /// As written: one to four numbers, then SemVer's labels.
     pub version: Option<String>,
@@ -27,7 +27,7 @@ pub struct Metadata {
 }
 
 /// The `[nuget]` table.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Nuget {
     /// The package's id, and the C# namespace.
     pub id: String,
@@ -35,7 +35,7 @@ pub struct Nuget {
 }
 
 /// The form in which a package carries its C# bindings.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Bindings {
     #[default]

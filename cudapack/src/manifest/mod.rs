@@ -14,7 +14,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::arch::ArchRequest;
 use crate::env::Env;
@@ -52,7 +52,7 @@ pub struct Overrides {
 }
 
 /// A validated project: the manifest, with the environment and options applied.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Project {
     /// `geo` for `libgeo.so`.
     pub name: String,
@@ -123,7 +123,7 @@ impl Project {
 }
 
 /// How a dependency reaches the machine that runs the library.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Linkage {
     /// Copied beside the library.
@@ -136,7 +136,7 @@ pub enum Linkage {
 }
 
 /// What decides how each source is compiled.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct CompileSettings {
     /// Relative to the project's root where they were given that way or lie inside it.
     pub include: Vec<PathBuf>,

@@ -24,12 +24,13 @@ use crate::{Error, Result, fs};
 const RETRIES: usize = 3;
 
 /// How to build. Only the profile changes the result.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct BuildOptions {
     pub profile: Profile,
     /// By default, one for each core.
     pub jobs: Option<NonZeroUsize>,
     /// The jobserver of the cargo or make that started this process.
+    #[serde(skip)]
     pub jobserver: Option<jobserver::Client>,
     pub offline: bool,
     pub locked: bool,
@@ -37,6 +38,20 @@ pub struct BuildOptions {
     pub timings: bool,
     /// Run each of nvcc's stages on its whole input, for each architecture.
     pub no_shortcuts: bool,
+    /// The image to compile and link in. Only the `cargo-cudapack` program can do that.
+    pub container: Option<String>,
+    /// Takes the place of the project's lock.
+    pub pinned: Option<toolchain::lock::Lock>,
+}
+
+impl BuildOptions {
+    pub(super) fn needs(&self, project: &Project) -> Result<Needs> {
+        let (offline, locked, lock) = (self.offline, self.locked, self.pinned.clone());
+        match lock {
+            Some(_) => Ok(Needs { offline, locked, lock, ..project.needs_unlocked() }),
+            None => project.needs(offline, locked),
+        }
+    }
 }
 
 /// What a build made.
@@ -79,10 +94,13 @@ pub fn build(
     let state = project.target_dir.join("cudapack/.state");
     let waiting =
         || reporter.status("Blocking", "waiting for another build of this project".into());
-    let _lock = fs::lock(&state.join("lock"), waiting)?;
-
-    let build = Build { project, options, env, cache: &cache, state: &state };
-    let result = build.run(reporter);
+    let result = match &options.container {
+        Some(image) => super::contained::build(image, project, options, env, &cache, reporter),
+        None => {
+            let _lock = fs::lock(&state.join("lock"), waiting)?;
+            Build { project, options, env, cache: &cache, state: &state }.run(reporter)
+        }
+    };
     cache.trim()?;
     let built = result?;
 
@@ -123,7 +141,7 @@ impl Build<'_> {
         loop {
             let needs = Needs {
                 libs: project.libs.iter().chain(&last.added_libs).cloned().collect(),
-                ..project.needs(options.offline, options.locked)?
+                ..options.needs(project)?
             };
             let toolchain = toolchain::resolve(&needs, env, cache, reporter)?;
             let targets =
@@ -137,6 +155,8 @@ impl Build<'_> {
                 &targets,
                 options.no_shortcuts,
                 &env.cwd,
+                // Each container image has its own, and must not take another's build for its own.
+                env.cache_dir()?,
             ))?;
             if let Some(built) = last.replay(key).filter(|_| !options.timings) {
                 return Ok(built);

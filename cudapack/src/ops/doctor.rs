@@ -6,11 +6,12 @@ use serde::Serialize;
 
 use crate::arch::Targets;
 use crate::cache::Cache;
+use crate::container::Engine;
 use crate::env::Env;
 use crate::manifest::Project;
 use crate::toolchain::gpu::{self, Driver};
 use crate::toolchain::toolkit::{self, Toolkit};
-use crate::toolchain::{self, HostCompiler, Needs, Toolchain, dotnet, host, managed, probe};
+use crate::toolchain::{self, HostCompiler, Needs, Toolchain, dotnet, host, managed};
 use crate::{Error, Result};
 
 #[derive(Debug, Serialize)]
@@ -115,11 +116,9 @@ pub fn examine(project: Result<Option<Project>>, env: &Env) -> Result<Report> {
     let sdks = sdks.chain(
         managed_sdks.map(|sdk| Finding::ok(format!("managed SDK at {}", sdk.prefix.display()))),
     );
-    let engines =
-        ["docker", "podman"].into_iter().filter_map(|name| probe::on_path(name, env).next());
-    let engines = engines.map(|engine| match probe::stdout(&engine, &["--version"], env) {
-        Ok(version) => Finding::ok(version.trim().to_owned()),
-        Err(error) => Finding::unusable(&engine, error),
+    let engines = Engine::find(env).into_iter().map(|engine| match engine.version(env) {
+        Ok(version) => Finding::ok(format!("version {version} at {}", engine.program.display())),
+        Err(error) => Finding::of(Level::Warning, error),
     });
 
     let sections = vec![
@@ -135,7 +134,7 @@ pub fn examine(project: Result<Option<Project>>, env: &Env) -> Result<Report> {
             "no NVIDIA driver; building needs none",
         ),
         section(".NET", sdks, "no SDK; `pack` installs one when it needs it"),
-        section("Container engines", engines, "none; only `--container` needs Docker or Podman"),
+        section("Container engine", engines, "none; only `--container` needs Docker or Podman"),
         section("A build here", build, ""),
     ];
     Ok(Report { sections })

@@ -2,8 +2,10 @@
 
 pub mod bind;
 pub mod build;
+mod contained;
 pub mod doctor;
 mod fresh;
 mod layout;
 mod library;
 pub mod toolchain;
+pub mod worker;

@@ -10,14 +10,21 @@ use crate::toolchain::dotnet::{self, Dotnet};
 use crate::toolchain::lock::Lock;
 use crate::toolchain::managed::{Part, Store};
 use crate::toolchain::resolve::resolve_in;
-use crate::toolchain::{self, Needs, Toolchain};
-use crate::{Result, fs};
+use crate::toolchain::{self, Needs, Toolchain, nvidia};
+use crate::{Result, compile, fs};
 
 /// The tools that are ready after an install.
 #[derive(Debug, Serialize)]
 pub struct Ready {
     pub toolchain: Toolchain,
     pub dotnet: Option<Dotnet>,
+}
+
+/// The NVIDIA libraries whose headers the sources include, under whatever condition.
+pub fn included_libraries(project: &Project) -> Vec<String> {
+    let headers = compile::mentioned_headers(project);
+    let libraries = headers.iter().filter_map(|name| nvidia::library_for_header(name.to_str()?));
+    libraries.map(|library| project.link_name(library.name)).collect()
 }
 
 /// Installs what is missing of `needs`, so that later commands work offline.
@@ -44,9 +51,11 @@ pub fn lock(
     let needs = Needs { offline, managed: true, relock: true, refresh: update, ..needs };
     let store = Store::open(&needs, env, reporter)?;
     // The toolkit itself says which GCC it takes, so it has to be installed to be locked.
-    resolve_in(&store, &Cache::open(env)?)?;
+    let toolchain = resolve_in(&store, &Cache::open(env)?)?;
+    let included = included_libraries(project);
+    let libraries = included.iter().flat_map(|name| Part::library(name, &toolchain.version));
     let dotnet = (project.nuget.bindings == Bindings::Assembly).then(Part::dotnet);
-    let lock = store.lock(dotnet.as_slice())?;
+    let lock = store.lock(&libraries.chain(dotnet).collect::<Vec<_>>())?;
     if needs.lock.as_ref() != Some(&lock) {
         fs::write(&project.lock_path(), lock.render()?)?;
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Command, Recipe, names};
 use crate::arch::Targets;
@@ -38,7 +38,7 @@ const DEFINES: &str = "cudapack_defines";
 const SEED: &str = "cudapack-seed";
 
 /// How much is optimised.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Profile {
     #[default]
     Release,

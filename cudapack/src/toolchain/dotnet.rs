@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use semver::Version;
 use serde::Serialize;
 
-use super::managed::{DOTNET, Part, Store};
+use super::managed::{self, DOTNET, Part};
 use super::{Needs, probe};
 use crate::env::Env;
 use crate::event::Reporter;
@@ -62,7 +62,7 @@ pub fn resolve(needs: &Needs, env: &Env, reporter: &dyn Reporter) -> Result<Dotn
             return Ok(sdk);
         }
     }
-    let prefix = Store::open(needs, env, reporter)?.provide(&Part::dotnet())?;
+    let prefix = managed::provide(&Part::dotnet(), needs, env, reporter)?;
     Dotnet::under(&prefix.join("lib/dotnet")).into_iter().next().ok_or_else(|| {
         Error::new("the managed .NET SDK is damaged")
             .hint(format!("remove {}, and it will be installed anew", prefix.display()))

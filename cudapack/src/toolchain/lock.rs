@@ -13,7 +13,7 @@ pub const CHANNEL: &str = "conda-forge";
 const FORMAT: u32 = 1;
 
 /// The packages of each part of a toolchain, by the part's label.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lock {
     pub parts: BTreeMap<String, Vec<Package>>,
 }

@@ -64,6 +64,11 @@ pub fn library_for_header(header: &str) -> Option<&'static Library> {
     LIBRARIES.iter().find(|library| library.headers.iter().any(|h| h.eq_ignore_ascii_case(file)))
 }
 
+/// The libraries whose headers those of `package` include, which conda does not bring along.
+pub fn companions(package: &str) -> &'static [&'static str] {
+    if package == "libcusolver" { &["cublas", "cusparse"] } else { &[] }
+}
+
 /// The library with this link name. `cufft_static` names the same one as `cufft`.
 pub fn library(name: &str) -> Option<&'static Library> {
     let name = name.split_once("_static").map_or(name, |(stem, _)| stem);

@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod build;
+mod container;
 mod device_link;
 mod rebuild;
 mod support;
+mod toolchain;

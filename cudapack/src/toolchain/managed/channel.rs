@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rattler::install::Installer;
+use rattler::install::{Installer, LinkOptions};
 use rattler::package_cache::PackageCache;
 use rattler_conda_types::{
     self as conda, GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord, Subdir,
@@ -18,8 +18,8 @@ use super::part::{PLATFORM, Part, SYSROOTS};
 use super::progress::Progress;
 use crate::env::Env;
 use crate::event::{Event, Reporter, Unit};
-use crate::toolchain::GlibcVersion;
 use crate::toolchain::lock::{CHANNEL, Package};
+use crate::toolchain::{GlibcVersion, Needs};
 use crate::{Context, Error, Result};
 
 const NETWORK_HINT: &str = "check the connection and HTTPS_PROXY, or point CUDAPACK_MIRROR at a \
@@ -36,7 +36,7 @@ pub struct Channel<'a> {
 }
 
 impl<'a> Channel<'a> {
-    pub fn open(env: &Env, refresh: bool, reporter: &'a dyn Reporter) -> Result<Self> {
+    pub fn open(env: &Env, needs: &Needs, reporter: &'a dyn Reporter) -> Result<Self> {
         // This fails only when there is a provider already.
         #[allow(deprecated, reason = "downloads are public and hashed, so classical TLS will do")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -47,12 +47,14 @@ impl<'a> Channel<'a> {
             .user_agent(concat!("cudapack/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(std::time::Duration::from_secs(30))
             .read_timeout(std::time::Duration::from_secs(300));
+        // A cached package can turn out to be damaged, and must not be fetched again then.
+        let client = if needs.offline { client.no_proxy().dns_resolver(Offline) } else { client };
         Ok(Self {
             channel: channel.context(|| "CUDAPACK_MIRROR is not a channel's URL or folder")?,
             client: client.build()?,
             runtime: tokio::runtime::Builder::new_multi_thread().enable_all().build()?,
-            downloads: env.home()?.join("downloads"),
-            refresh,
+            downloads: env.home()?.join(super::DOWNLOADS),
+            refresh: needs.refresh,
             reporter,
         })
     }
@@ -136,7 +138,7 @@ impl<'a> Channel<'a> {
 
     /// Downloads what is not here yet, checks it against its hash, and links it all into `prefix`.
     pub fn install(&self, part: &Part, packages: &[Package], prefix: &Path) -> Result<()> {
-        let is_here = |p: &Package| self.downloads.join("packages").join(p.stem()).is_dir();
+        let is_here = |p: &Package| super::is_downloaded(&self.downloads, p);
         let total: u64 = packages.iter().filter(|p| !is_here(p)).map(|p| p.size).sum();
         let is_nvidia = packages.iter().any(|package| package.name == "cuda-version");
         let terms =
@@ -147,7 +149,10 @@ impl<'a> Channel<'a> {
 
         let records = packages.iter().map(|p| self.record(p)).collect::<Result<Vec<_>>>()?;
         let (progress, updates) = Progress::new();
+        // A new hard link changes a file's stamp, which would disturb builds in the lending home.
+        let allow_hard_links = Some(!self.downloads.is_symlink());
         let installer = Installer::new()
+            .with_link_options(LinkOptions { allow_hard_links, ..LinkOptions::default() })
             .with_download_client(self.client.clone())
             .with_package_cache(self.packages())
             .with_max_concurrent_requests(8)
@@ -190,6 +195,15 @@ impl<'a> Channel<'a> {
             "name": name, "version": version, "build": build, "build_number": 0, "subdir": subdir,
             "sha256": sha256, "size": size, "fn": file, "url": url.as_str(), "channel": CHANNEL,
         }))?)
+    }
+}
+
+/// Finds no host.
+struct Offline;
+
+impl reqwest::dns::Resolve for Offline {
+    fn resolve(&self, _: reqwest::dns::Name) -> reqwest::dns::Resolving {
+        Box::pin(std::future::ready(Err("`--offline` forbids downloads".into())))
     }
 }
 

@@ -28,6 +28,9 @@ pub use part::{DOTNET, PLATFORM, Part};
 /// Lists a folder's packages. It is written last, so a folder without it is an interrupted install.
 const RECEIPT: &str = "cudapack-packages.json";
 
+/// The folder of `CUDAPACK_HOME` that holds the index and the unpacked packages.
+pub(crate) const DOWNLOADS: &str = "downloads";
+
 const OFFLINE: &str = ", and `--offline` forbids downloads";
 
 /// What is not installed, if only `--offline` kept it from being so.
@@ -57,6 +60,15 @@ pub fn list(env: &Env) -> Result<Vec<Installed>> {
     let mut all: Vec<_> = probe::children(&folder, "").into_iter().filter_map(describe).collect();
     all.sort_by(|a, b| a.prefix.cmp(&b.prefix));
     Ok(all)
+}
+
+/// The folder that holds `part`, which is installed first if need be.
+pub fn provide(part: &Part, needs: &Needs, env: &Env, reporter: &dyn Reporter) -> Result<PathBuf> {
+    Store::open(needs, env, reporter)?.provide(part)
+}
+
+fn is_downloaded(downloads: &Path, package: &Package) -> bool {
+    downloads.join("packages").join(package.stem()).is_dir()
 }
 
 fn receipt(prefix: &Path) -> Result<Vec<Package>> {
@@ -188,7 +200,11 @@ impl<'a> Store<'a> {
             return Err(Error::new(format!("{title} is not installed{OFFLINE}"))
                 .hint("run `cargo cudapack toolchain install` in this project while online"));
         }
-        Channel::open(self.env, self.needs.refresh, self.reporter)
+        self.connect(title)
+    }
+
+    fn connect(&self, title: &str) -> Result<Channel<'_>> {
+        Channel::open(self.env, self.needs, self.reporter)
             .context(|| format!("cannot install {title}"))
     }
 
@@ -199,7 +215,12 @@ impl<'a> Store<'a> {
         if self.folder.join(&name).join(RECEIPT).exists() {
             return Ok(self.folder.join(name));
         }
-        let channel = self.channel(&part.title)?;
+        let downloads = self.env.home()?.join(DOWNLOADS);
+        let channel = if packages.iter().all(|package| is_downloaded(&downloads, package)) {
+            self.connect(&part.title)?
+        } else {
+            self.channel(&part.title)?
+        };
         let waiting = || self.reporter.status("Waiting", "for another toolchain install".into());
         let _lock = fs::lock(&self.folder.join(".lock"), waiting)?;
         // Packages have their folder's path written into them, so there is no staging elsewhere.

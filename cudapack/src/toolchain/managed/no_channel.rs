@@ -14,7 +14,7 @@ use crate::{Error, Result};
 pub struct Channel<'a>(&'a std::convert::Infallible);
 
 impl Channel<'_> {
-    pub fn open(_: &Env, _: bool, _: &dyn Reporter) -> Result<Self> {
+    pub fn open(_: &Env, _: &crate::toolchain::Needs, _: &dyn Reporter) -> Result<Self> {
         Err(Error::new("this program was built without cudapack's `install` feature")
             .hint("run `cargo cudapack toolchain install` in this project first"))
     }

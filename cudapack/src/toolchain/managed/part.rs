@@ -79,7 +79,10 @@ impl Part {
             let title = format!("{stem}-{kind} for CUDA {major}.{minor}");
             Self::new(format!("{stem}-{kind}-{major}.{minor}"), title, specs, SYSROOTS[1])
         };
-        kinds.iter().map(part).collect()
+        let companions = nvidia::companions(stem).iter();
+        let companions =
+            companions.flat_map(|name| Self::library(name, &Version::new(major, minor, 0)));
+        kinds.iter().map(part).chain(companions).collect()
     }
 
     pub fn dotnet() -> Self {
