@@ -27,6 +27,15 @@ pub const RUNTIME: &str = include_str!("../../templates/bindings/runtime.cpp");
 pub const RUNTIME_LINK_FLAGS: &[&str] =
     &["-Wl,--wrap=__cudaRegisterVar,--wrap=__cudaRegisterFunction"];
 
+/// What a package that carries its bindings as source adds to a project that uses it.
+pub const SOURCE_PROPS: &str = include_str!("../../templates/bindings/csharp/source.props");
+
+/// The C# that gives an assembly its version and names its framework.
+pub fn assembly_attributes(version: &str, framework: &str) -> Result<String> {
+    let template = include_str!("../../templates/bindings/csharp/assembly.cs.j2");
+    Ok(Environment::new().render_str(template, minijinja::context!(version, framework))?)
+}
+
 /// A library to be bound.
 #[derive(Debug, Clone, Copy)]
 pub struct Library<'a> {

@@ -7,5 +7,6 @@ pub mod doctor;
 mod fresh;
 mod layout;
 mod library;
+pub mod managed;
 pub mod toolchain;
 pub mod worker;
