@@ -3,6 +3,7 @@
 pub mod api;
 pub mod arch;
 pub mod bindings;
+pub mod bundle;
 pub mod cache;
 #[cfg(feature = "cli")]
 pub mod cli;
@@ -16,6 +17,7 @@ pub mod exec;
 pub mod fs;
 pub mod manifest;
 pub mod ops;
+pub mod package;
 pub mod plan;
 pub mod toolchain;
 

@@ -11,6 +11,7 @@ use crate::ops::build::{BuildOptions, build};
 use crate::plan::Profile;
 
 #[derive(clap::Args)]
+#[group(id = "build")]
 pub struct Args {
     #[command(flatten)]
     pub project: ProjectArgs,

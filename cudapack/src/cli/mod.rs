@@ -1,9 +1,12 @@
 //! The command line: arguments and all printing. Each subcommand is a thin file over `ops`.
 
 mod build;
+mod clean;
 mod console;
 mod doctor;
+mod inspect;
 pub mod options;
+mod pack;
 mod toolchain;
 mod worker;
 
@@ -30,6 +33,10 @@ pub struct Cli {
 enum Command {
     /// Compile and link the library, and write its output folder
     Build(build::Args),
+    /// Build, then write the NuGet package, the tarball and their checksums
+    Pack(pack::Args),
+    /// Show where a library or a package will run, and what is wrong with it
+    Inspect(inspect::Args),
     /// Show the toolkits, compilers, GPUs and .NET found, and what is wrong
     Doctor(doctor::Args),
     /// Install, list and lock managed toolchains
@@ -37,12 +44,17 @@ enum Command {
     Toolchain(toolchain::Command),
     #[command(hide = true)]
     Worker,
+    /// Remove the project's output, or the shared cache
+    Clean(clean::Args),
 }
 
 impl Command {
     fn run(self, env: &Env, console: &Console) -> Result<ExitCode> {
         match self {
             Self::Build(args) => build::run(&args, env, console),
+            Self::Pack(args) => pack::run(&args, env, console),
+            Self::Inspect(args) => inspect::run(&args, env, console),
+            Self::Clean(args) => clean::run(&args, env, console),
             Self::Doctor(args) => doctor::run(&args, env, console),
             Self::Worker => worker::run(env, console),
             Self::Toolchain(command) => toolchain::run(&command, env, console),

@@ -15,6 +15,8 @@ use crate::cache::{Digest, Stamp};
 /// The longest that a build waits for a file that was just saved to get a trustworthy stamp.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
+const LARGEST_HASHED_LIBRARY: u64 = 1 << 20;
+
 /// Computes each key's value once, however many threads ask.
 pub struct Memo<K, V>(Mutex<FxHashMap<K, Arc<OnceLock<V>>>>);
 
@@ -88,8 +90,19 @@ impl Files {
 
     /// A file's fingerprint, or `None` if it cannot be read.
     pub fn digest(&self, path: &Path) -> Option<Digest> {
-        self.digests
-            .get(path.as_os_str(), || Some((self.fingerprint)(path, &self.read(path).ok()?)))
+        self.digests.get(path.as_os_str(), || {
+            // A library can be hundreds of megabytes, and linking again is quicker than reading it.
+            if path
+                .file_name()?
+                .to_string_lossy()
+                .split('.')
+                .any(|part| ["so", "a"].contains(&part))
+                && std::fs::metadata(self.root.join(path)).ok()?.len() > LARGEST_HASHED_LIBRARY
+            {
+                return Digest::of_value(&self.watch(path)?).ok();
+            }
+            Some((self.fingerprint)(path, &self.read(path).ok()?))
+        })
     }
 
     /// The names in a folder. One that does not exist has none.

@@ -36,6 +36,11 @@ pub fn find(paths: &[PathBuf], overrides: &Overrides, env: &Env) -> Result<Optio
     is_meant.then(|| settings::project(&origin, overrides, env)).transpose()
 }
 
+/// The target folder of the project that `paths` names, whether or not the project would build.
+pub fn target_dir(paths: &[PathBuf], overrides: &Overrides, env: &Env) -> Result<PathBuf> {
+    settings::target_dir(&select::Origin::select(paths, overrides, env)?, overrides, env)
+}
+
 /// The options that choose a project or change its settings. Paths start at the current folder.
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
@@ -48,6 +53,8 @@ pub struct Overrides {
     pub package: Option<String>,
     pub manifest_path: Option<PathBuf>,
     pub target_dir: Option<PathBuf>,
+    /// A library that takes the place of the sources, and gives the default name.
+    pub prebuilt: Option<PathBuf>,
     pub fatbin: bool,
 }
 

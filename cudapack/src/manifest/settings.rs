@@ -27,13 +27,18 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
     let mut sources = origin.loose.clone();
     sources.sort();
     sources.dedup();
-    if sources.is_empty() {
+    if sources.is_empty() && overrides.prebuilt.is_none() {
         sources = sources::discover(root, &target_dir, get("sources"), get("exclude"))?;
     }
     let name = match (&overrides.name, get("name")) {
         (Some(name), _) => names::library(name)?,
         (None, Some(node)) => node.with(names::library)?,
-        (None, None) => names::derived(&origin.label()?)?,
+        (None, None) => match overrides.prebuilt.as_deref().and_then(|file| file.file_name()) {
+            Some(file) => {
+                names::derived(crate::bundle::policy::link_name(&file.to_string_lossy()))?
+            }
+            None => names::derived(&origin.label()?)?,
+        },
     };
 
     // The first folder to hold a file wins, so the options' folders go first.
@@ -81,7 +86,7 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
     })
 }
 
-fn target_dir(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<PathBuf> {
+pub fn target_dir(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<PathBuf> {
     let option = overrides.target_dir.as_ref().map(|folder| env.cwd.join(folder));
     match (option.or_else(|| env.path("CARGO_TARGET_DIR")), &origin.cargo) {
         (Some(folder), _) => Ok(folder),

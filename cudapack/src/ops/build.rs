@@ -8,7 +8,8 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::fresh::LastBuild;
-use super::{layout, library};
+use super::layout::{self, Contents, Layout};
+use super::library;
 use crate::arch::{Arch, CARDS, Support, Targets};
 use crate::cache::{Cache, Digest};
 use crate::compile::{self, Compiler, Objects, Verdict};
@@ -64,6 +65,7 @@ pub struct Built {
     pub targets: Targets,
     /// Default architectures that the code does not compile for.
     pub lost: Vec<Arch>,
+    pub layout: Layout,
 }
 
 /// What the stages of one build share.
@@ -73,6 +75,7 @@ pub(super) struct Session<'a> {
     pub compiler: &'a Compiler<'a>,
     pub flags: &'a Flags<'a>,
     pub tools: &'a HostTools,
+    pub env: &'a Env,
 }
 
 /// Builds `project`, doing only what its last build and the cache leave to be done.
@@ -112,6 +115,7 @@ pub fn build(
     }
     let (profile, seconds) = (options.profile.name(), start.elapsed().as_secs_f64());
     reporter.status("Finished", format!("{profile} build of {} in {seconds:.2}s", project.name));
+    reporter.status("Runs", format!("on {}", built.layout.runs_on));
     Ok(built)
 }
 
@@ -157,6 +161,7 @@ impl Build<'_> {
                 &env.cwd,
                 // Each container image has its own, and must not take another's build for its own.
                 env.cache_dir()?,
+                env.text("LD_LIBRARY_PATH"),
             ))?;
             if let Some(built) = last.replay(key).filter(|_| !options.timings) {
                 return Ok(built);
@@ -201,7 +206,7 @@ impl Build<'_> {
         );
         let runner = Runner::new(files, pool, &scratch, env, cache, last)?;
         let compiler = Compiler::new(&runner, flags, tools, !exact, &env.cwd);
-        let session = Session { project, runner: &runner, compiler: &compiler, flags, tools };
+        let session = Session { project, runner: &runner, compiler: &compiler, flags, tools, env };
 
         let result = session.build(targets, &last.added_libs);
         if options.timings {
@@ -252,7 +257,19 @@ impl Session<'_> {
             self.warn_of_loss(&sources, &lost, &messages, &targets);
         }
         let library = library::link(self, &objects, &targets)?;
-        let built = layout::write(self, &library, targets, lost.into_iter().collect())?;
+        let Flags { toolchain, profile, .. } = *self.flags;
+        let contents = Contents {
+            project: self.project,
+            profile,
+            toolchain: Some(toolchain),
+            bytes: Some(&library.bytes),
+            libraries: &library.closure,
+            companions: &library.companions,
+        };
+        let layout = layout::write(&contents, self.runner.cache, self.runner.reporter)?;
+        let (dir, lost) = (layout::folder(self.project, profile), lost.into_iter().collect());
+        let library = dir.join(&layout.libraries[0].path);
+        let built = Built { dir, library, toolchain: toolchain.clone(), targets, lost, layout };
         Ok(Attempt::Done(Box::new(built)))
     }
 

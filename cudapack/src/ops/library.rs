@@ -1,26 +1,31 @@
 //! From a project's objects to its linked library.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::bind;
 use super::build::Session;
+use super::dependencies::Dependencies;
 use crate::api::{self, ObjectSummary};
 use crate::arch::Targets;
+use crate::bundle;
+use crate::cache::Digest;
 use crate::compile::Objects;
 use crate::exec::{self, Blob, Files, Run, Step};
+use crate::manifest::Linkage;
 use crate::plan::link::Link;
 use crate::{Context, Result};
 
 /// A linked library.
 pub(super) struct Library {
-    pub soname: String,
-    pub blob: Blob,
+    pub bytes: Vec<u8>,
+    /// The library itself, then what it bundles.
+    pub closure: Vec<bundle::Library>,
     /// What goes with it in the output, by path there: its bindings, and its `.fatbin` if asked for.
     pub companions: Vec<(PathBuf, Vec<u8>)>,
 }
 
 pub(super) fn link(session: &Session, compiled: &Objects, targets: &Targets) -> Result<Library> {
-    let Session { project, runner, flags, tools, compiler } = *session;
+    let Session { project, runner, flags, tools, compiler, env } = *session;
     let summaries = exec::map_limited(&compiled.objects, runner.jobs(), |(source, object)| {
         summary(session, *object)
             .context(|| format!("could not find the API of {}", source.display()))
@@ -33,31 +38,52 @@ pub(super) fn link(session: &Session, compiled: &Objects, targets: &Targets) -> 
     objects.extend(compiled.device_link.map(|object| ("device-link".into(), object)));
     objects.extend(helpers);
     let version_script = exports.version_script(&project.name);
-    let link = Link {
+    let mut link = Link {
         project,
         flags,
         tools,
         objects: &objects,
         inferred_libs: &compiled.libs,
         version_script,
+        shared_libstdcxx: false,
     };
-    let discover = |files: &Files, scratch: &std::path::Path, run: &mut Run| {
-        link.discover(files, scratch, run)
-    };
-    let (companions, outcome) = exec::join(
-        || bind::files(project, &api),
-        || runner.run(&Step { discover: Some(&discover), ..link.step() }),
-    );
-    let (mut companions, outcome) = (companions?, outcome?);
-    if !outcome.log.trim().is_empty() {
-        compiler.diagnostics.show(std::slice::from_ref(&outcome.log));
+    let watch = |path: &Path| _ = runner.files.watch(path);
+    let (toolchain, cache) = (Some(flags.toolchain), runner.cache);
+    let dependencies = Dependencies { project, toolchain, env, cache, watch: &watch };
+
+    // Only a linked library shows which dependencies it really has, and so which libstdc++ it has
+    // to use. Starting from the last answer saves a second link.
+    let last_answer = Digest::of_value(&("shared libstdc++", &project.root, &project.name))?;
+    let chosen = project.link.get("stdc++").map(|linkage| *linkage != Linkage::Static);
+    link.shared_libstdcxx = chosen.or_else(|| cache.get(last_answer)).unwrap_or(false);
+    let (companions, linked) = exec::join(|| bind::files(project, &api), || run(session, &link));
+    let (mut companions, (mut bytes, mut root)) = (companions?, linked?);
+    if chosen.is_none() && dependencies.use_shared_libstdcxx(root.clone()) != link.shared_libstdcxx
+    {
+        link.shared_libstdcxx = !link.shared_libstdcxx;
+        cache.put(last_answer, &link.shared_libstdcxx)?;
+        (bytes, root) = run(session, &link)?;
     }
-    let blob = *outcome.outputs.first().ok_or_else(|| link.failure(&outcome.log))?;
     if project.fatbin {
         companions
             .push((format!("{}.fatbin", project.name).into(), compiler.fatbin(compiled, targets)?));
     }
-    Ok(Library { soname: link.soname(), blob, companions })
+    Ok(Library { bytes, closure: dependencies.closure(root)?, companions })
+}
+
+fn run(session: &Session, link: &Link) -> Result<(Vec<u8>, bundle::Library)> {
+    let discover =
+        |files: &Files, scratch: &Path, run: &mut Run| link.discover(files, scratch, run);
+    let outcome = session.runner.run(&Step { discover: Some(&discover), ..link.step() })?;
+    if !outcome.log.trim().is_empty() {
+        session.compiler.diagnostics.show(std::slice::from_ref(&outcome.log));
+    }
+    let blob = *outcome.outputs.first().ok_or_else(|| link.failure(&outcome.log))?;
+    let mut bytes = session.runner.load(blob)?;
+    bundle::fill_build_id(&mut bytes)?;
+    // It has no folder yet, so `$ORIGIN` leads nowhere.
+    let library = bundle::Library::parse(&link.soname(), Path::new(""), &bytes)?;
+    Ok((bytes, library))
 }
 
 fn summary(session: &Session, object: Blob) -> Result<ObjectSummary> {

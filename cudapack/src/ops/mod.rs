@@ -2,11 +2,20 @@
 
 pub mod bind;
 pub mod build;
+#[cfg(feature = "cli")]
+pub mod clean;
 mod contained;
+mod dependencies;
 pub mod doctor;
 mod fresh;
-mod layout;
+#[cfg(feature = "cli")]
+pub mod inspect;
+pub mod layout;
 mod library;
 pub mod managed;
+#[cfg(feature = "cli")]
+pub mod pack;
+#[cfg(feature = "cli")]
+mod prebuilt;
 pub mod toolchain;
 pub mod worker;

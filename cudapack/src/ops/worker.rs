@@ -60,7 +60,7 @@ impl Job {
                 DONE => outcome = Some(Ok(serde_json::from_str(line)?)),
                 "error" => outcome = Some(Err(serde_json::from_str::<Error>(line)?)),
                 _ => match serde_json::from_str(line)? {
-                    Event::Status { verb: "Finished", .. } => {}
+                    Event::Status { verb: "Finished" | "Runs", .. } => {}
                     event => reporter.report(event),
                 },
             }

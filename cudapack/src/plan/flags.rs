@@ -230,8 +230,17 @@ impl<'a> Flags<'a> {
             .with((self.profile == Profile::Debug).then_some("-G"))
             .with(self.settings.std.iter().map(|std| format!("-std={std}")))
             .with(cubins.chain(ptx).chain(host.iter().map(pass_on)))
+            .with(self.compression())
             .with(api::nvcc_flags(self.toolchain))
             .with(&self.settings.nvcc_flags)
+    }
+
+    /// The tightest packing of GPU code that every driver for this toolkit can unpack.
+    fn compression(&self) -> impl Iterator<Item = &'static str> {
+        let mut flags = self.settings.nvcc_flags.iter().chain(self.env.values());
+        let chosen = flags.any(|flag| flag.contains("compress"));
+        let zstd = (self.toolchain.version.major >= 13).then_some("--compress-mode=size");
+        ["-Xfatbin=-compress-all"].into_iter().chain(zstd).filter(move |_| !chosen)
     }
 
     fn optimization(&self) -> &'static str {

@@ -4,13 +4,26 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::flags::argument;
-use super::{Flags, HostTools, Profile};
+use super::{Flags, HostTools};
+use crate::bundle::BUILD_ID_BYTES;
 use crate::exec::{Blob, Files, Input, Reads, Run, SCRATCH, Step};
-use crate::manifest::Project;
+use crate::manifest::{Linkage, Project};
+use crate::toolchain::nvidia;
 use crate::{Error, Result, api, bindings};
 
 const VERSION_SCRIPT: &str = "exports.map";
 const SPECS: &str = "builtin.specs";
+const COMPAT: &str = "libstdcxx-compat.c";
+
+/// What NVIDIA's static libraries need of each other.
+const STATIC_NEEDS: [(&str, &[&str]); 6] = [
+    ("cublas", &["cublasLt"]),
+    ("cufftw", &["cufft"]),
+    ("cusolver", &["cublas", "cublasLt", "cusparse", "nvJitLink", "cusolver_lapack", "metis"]),
+    ("cusparse", &["nvJitLink"]),
+    ("nvJitLink", &["nvptxcompiler"]),
+    ("nvrtc", &["nvrtc-builtins", "nvptxcompiler"]),
+];
 
 /// What goes into the library.
 pub struct Link<'a> {
@@ -22,6 +35,8 @@ pub struct Link<'a> {
     /// NVIDIA libraries whose headers the sources include.
     pub inferred_libs: &'a BTreeSet<String>,
     pub version_script: String,
+    /// Use the machine's libstdc++. Two copies in one call chain corrupt exception state.
+    pub shared_libstdcxx: bool,
 }
 
 impl Link<'_> {
@@ -38,7 +53,7 @@ impl Link<'_> {
         };
         let objects: Vec<String> = self.objects.iter().enumerate().map(object_name).collect();
 
-        let mut args: Vec<String> = ["-shared", "-static-libstdc++", "-o"].map(String::from).into();
+        let mut args: Vec<String> = ["-shared", "-shared-libgcc", "-o"].map(String::from).into();
         args.push(format!("{SCRATCH}/{soname}"));
         args.extend(self.tools.builtin_specs.iter().map(|_| format!("-specs={SCRATCH}/{SPECS}")));
         let linker = [
@@ -48,6 +63,7 @@ impl Link<'_> {
             "--disable-new-dtags",
             "-rpath=$ORIGIN",
             "--no-undefined",
+            &format!("--build-id=0x{}", "00".repeat(BUILD_ID_BYTES)),
             "-znoexecstack",
             "-zrelro",
             "--exclude-libs=ALL",
@@ -56,7 +72,12 @@ impl Link<'_> {
             "--trace",
         ];
         args.extend(linker.into_iter().flat_map(|flag| ["-Xlinker", flag]).map(String::from));
-        args.extend((self.flags.profile == Profile::Release).then(|| "-s".to_owned()));
+        if self.shared_libstdcxx {
+            let source = format!("{SCRATCH}/{COMPAT}");
+            args.extend(["-O2", "-fPIC", "-w", "-x", "c", &source, "-x", "none"].map(String::from));
+        } else {
+            args.push("-static-libstdc++".into());
+        }
         args.extend(
             api::LINK_FLAGS.iter().chain(bindings::RUNTIME_LINK_FLAGS).map(ToString::to_string),
         );
@@ -65,7 +86,7 @@ impl Link<'_> {
         args.extend(self.project.link_flags.iter().cloned());
         // In a group, the order of static libraries does not matter.
         args.push("-Wl,--start-group".into());
-        args.extend(self.libs().map(|lib| format!("-l{lib}")));
+        args.extend(self.libs());
         args.push("-Wl,--end-group".into());
 
         let mut inputs =
@@ -76,13 +97,19 @@ impl Link<'_> {
         inputs.extend(
             objects.into_iter().zip(self.objects.iter().map(|(_, object)| Input::from(*object))),
         );
+        let mut tools = self.tools.linker.clone();
+        if self.shared_libstdcxx {
+            let source = include_str!("../../templates/libstdcxx-compat.c");
+            inputs.push((COMPAT.to_owned(), Input::bytes(source)));
+            tools.extend(self.tools.c.iter().chain(&self.tools.assembler).cloned());
+        }
         Step {
             stage: "link",
             subject: soname.clone(),
             program: toolchain.host.cxx.clone(),
             args,
             env: self.flags.env.clone(),
-            tools: self.tools.linker.clone(),
+            tools,
             inputs,
             outputs: vec![soname],
             in_root: true,
@@ -120,6 +147,8 @@ impl Link<'_> {
         let hint = if log.contains("undefined reference") || log.contains("undefined symbol") {
             "add the source that defines it to `sources`, or its library to `libs`; a function \
              that C and C++ files share needs `extern \"C\"` in its declaration"
+        } else if log.contains("cannot find -l:") {
+            "add the folder of its static form to `lib-dirs`, or take it out of `[link]`"
         } else if log.contains("cannot find -l") || log.contains("unable to find library") {
             "check the name in `libs`, and add its folder to `lib-dirs`"
         } else if log.contains("multiple definition") || log.contains("duplicate symbol") {
@@ -136,14 +165,40 @@ impl Link<'_> {
         self.project.lib_dirs.iter().chain(&self.flags.toolchain.lib_dirs)
     }
 
-    fn libs(&self) -> impl Iterator<Item = &str> {
+    /// The `-l` options, as `[link]` has them.
+    fn libs(&self) -> Vec<String> {
+        let linkage = |lib: &str| self.project.link.get(lib).copied();
         let named = self.project.libs.iter().chain(self.inferred_libs).map(String::as_str);
-        named.filter(|lib| *lib != "cudart").chain([
-            "cudadevrt",
-            "cudart_static",
-            "rt",
-            "pthread",
-            "dl",
-        ])
+        let mut options = Vec::new();
+        for lib in named.filter(|lib| !["cudart", "stdc++"].contains(lib)) {
+            match linkage(lib) {
+                Some(Linkage::Static) if nvidia::library(lib).is_some() => {
+                    options.extend(self.nvidia_static(lib));
+                }
+                Some(Linkage::Static) => options.push(format!("-l:lib{lib}.a")),
+                _ => options.push(format!("-l{lib}")),
+            }
+        }
+        let shared_cudart = linkage("cudart").is_some_and(|linkage| linkage != Linkage::Static);
+        let cudart = if shared_cudart { "cudart" } else { "cudart_static" };
+        options.extend(["cudadevrt", cudart, "rt", "pthread", "dl"].map(|lib| format!("-l{lib}")));
+        options
+    }
+
+    /// One of NVIDIA's static libraries, and those of its companions that this toolkit has.
+    fn nvidia_static(&self, lib: &str) -> Vec<String> {
+        let exists = |file: &String| {
+            self.lib_dirs().any(|dir| self.project.root.join(dir).join(file).is_file())
+        };
+        // cuFFT's other static form has callbacks, for which the whole library is device-linked.
+        let archive = |lib: &str| {
+            let plain = Some(format!("lib{lib}_static_nocallback.a")).filter(exists);
+            plain.unwrap_or_else(|| format!("lib{lib}_static.a"))
+        };
+        let listed = STATIC_NEEDS.iter().filter(|(name, _)| *name == lib).flat_map(|row| row.1);
+        let companions = listed.chain(lib.starts_with("npp").then_some(&"nppc"));
+        let companions = companions.map(|lib| archive(lib)).chain(["libculibos.a".into()]);
+        let files = [archive(lib)].into_iter().chain(companions.filter(exists));
+        files.map(|file| format!("-l:{file}")).collect()
     }
 }

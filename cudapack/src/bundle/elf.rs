@@ -1,0 +1,242 @@
+//! What the dynamic loader sees of a shared library.
+
+use std::fmt::{self, Display};
+
+use object::elf::{self, FileHeader64, SectionHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
+use object::{LittleEndian, SymbolIndex};
+use serde::Serialize;
+
+use super::GpuCode;
+use crate::{Error, Result};
+
+pub(super) const LE: LittleEndian = LittleEndian;
+pub(super) type Header = FileHeader64<LittleEndian>;
+pub(super) type Section = SectionHeader64<LittleEndian>;
+
+/// A processor that CUDA runs on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Machine {
+    #[serde(rename = "x86_64")]
+    X86_64,
+    #[serde(rename = "aarch64")]
+    Aarch64,
+}
+
+impl Machine {
+    pub const HOST: Self = if cfg!(target_arch = "aarch64") { Self::Aarch64 } else { Self::X86_64 };
+
+    /// .NET's runtime identifier.
+    pub fn rid(self) -> &'static str {
+        match self {
+            Self::X86_64 => "linux-x64",
+            Self::Aarch64 => "linux-arm64",
+        }
+    }
+
+    /// The processor of an ELF file, if it is one that CUDA runs on.
+    pub(super) fn of(bytes: &[u8]) -> Option<Self> {
+        let header = Header::parse(bytes).ok().filter(|header| header.is_little_endian())?;
+        match header.e_machine(LE) {
+            elf::EM_X86_64 => Some(Self::X86_64),
+            elf::EM_AARCH64 => Some(Self::Aarch64),
+            _ => None,
+        }
+    }
+}
+
+impl Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::X86_64 { "x86_64" } else { "aarch64" })
+    }
+}
+
+/// A symbol that another library has to define.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Import {
+    pub name: String,
+    /// Such as `GLIBC_2.14`.
+    pub version: Option<String>,
+    pub weak: bool,
+}
+
+/// The facts of one shared library.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Elf {
+    pub machine: Machine,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    /// RUNPATH or, without one, RPATH, with `${ORIGIN}` spelled `$ORIGIN`.
+    pub search_path: Vec<String>,
+    /// A RUNPATH serves only this library's own needs, and shuts out any inherited RPATH.
+    pub has_runpath: bool,
+    pub exports: Vec<String>,
+    pub imports: Vec<Import>,
+    /// Each library, with a version that it has to define.
+    pub version_needs: Vec<(String, String)>,
+    pub versions: Vec<String>,
+    pub executable_stack: bool,
+    pub build_id: Option<String>,
+    pub has_debug_info: bool,
+    pub gpu: GpuCode,
+}
+
+pub fn is_elf(bytes: &[u8]) -> bool {
+    bytes.starts_with(&elf::ELFMAG)
+}
+
+impl Elf {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        if !is_elf(bytes) {
+            let kind = if bytes.starts_with(b"MZ") { "a Windows DLL" } else { "not an ELF file" };
+            return Err(Error::new(format!("it is {kind}")).hint("use a Linux shared library"));
+        }
+        let damaged = |cause: Error| {
+            Error::new("the file is truncated or damaged")
+                .because(cause.message)
+                .hint("build or copy it again")
+        };
+        if bytes.len() < size_of::<Header>() {
+            return Err(damaged(Error::new("it ends inside its header")));
+        }
+        let Some(machine) = Machine::of(bytes) else {
+            return Err(Error::new("it is built for a processor that CUDA does not run on")
+                .hint("use a 64-bit build for x86_64 or aarch64"));
+        };
+        let header = Header::parse(bytes)?;
+        if header.e_type(LE) != elf::ET_DYN {
+            return Err(Error::new("it is not a shared library").hint("link it with `-shared`"));
+        }
+        if header.e_shoff(LE) == 0 {
+            return Err(Error::new("its section headers have been removed")
+                .hint("use a copy that has not been through `sstrip`"));
+        }
+        Self::read(bytes, header, machine).map_err(damaged)
+    }
+
+    fn read(bytes: &[u8], header: &Header, machine: Machine) -> Result<Self> {
+        let segments = header.program_headers(LE, bytes)?;
+        let sections = header.sections(LE, bytes)?;
+        for segment in segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD) {
+            let (offset, address) = (segment.p_offset(LE), segment.p_vaddr(LE));
+            if segment.data(LE, bytes).is_err() {
+                return Err(Error::new("a segment lies past the end of the file"));
+            }
+            if address.wrapping_sub(offset) % segment.p_align(LE).max(1) != 0 {
+                return Err(Error::new("a segment is not aligned"));
+            }
+        }
+        let stack = segments.iter().find(|segment| segment.p_type(LE) == elf::PT_GNU_STACK);
+
+        let dynamic = sections.dynamic_table(LE, bytes)?;
+        if dynamic.is_empty() {
+            return Err(Error::new("it has no dynamic section"));
+        }
+        let strings = |tag| -> Result<Vec<String>> {
+            let entries = dynamic.iter().filter(|entry| entry.tag == tag);
+            entries.map(|entry| Ok(text(dynamic.string(entry)?))).collect()
+        };
+        let runpath = strings(elf::DT_RUNPATH)?.pop();
+        let has_runpath = runpath.is_some();
+        let path = runpath.or(strings(elf::DT_RPATH)?.pop()).unwrap_or_default();
+        let path = path.replace("${ORIGIN}", "$ORIGIN");
+
+        let mut this = Self {
+            machine,
+            soname: strings(elf::DT_SONAME)?.pop(),
+            needed: strings(elf::DT_NEEDED)?,
+            search_path: path.split_terminator(':').map(str::to_owned).collect(),
+            has_runpath,
+            exports: Vec::new(),
+            imports: Vec::new(),
+            version_needs: Vec::new(),
+            versions: Vec::new(),
+            // On x86_64, a library that does not say gets an executable stack.
+            executable_stack: stack.map_or(machine == Machine::X86_64, |segment| {
+                segment.p_flags(LE).0 & elf::PF_X.0 != 0
+            }),
+            build_id: build_id(&sections, bytes)?,
+            has_debug_info: sections.section_by_name(LE, b".debug_info").is_some(),
+            gpu: GpuCode::read(Self::registered_code(bytes)?)?,
+        };
+        this.read_versions(&sections, bytes)?;
+        this.read_symbols(&sections, bytes)?;
+        Ok(this)
+    }
+
+    fn read_versions(&mut self, sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<()> {
+        if let Some((mut needs, link)) = sections.gnu_verneed(LE, bytes)? {
+            let strings = sections.strings(LE, bytes, link)?;
+            while let Some((need, mut versions)) = needs.next()? {
+                while let Some(version) = versions.next()? {
+                    let (file, name) = (need.file(LE, strings)?, version.name(LE, strings)?);
+                    self.version_needs.push((text(file), text(name)));
+                }
+            }
+        }
+        if let Some((mut definitions, link)) = sections.gnu_verdef(LE, bytes)? {
+            let strings = sections.strings(LE, bytes, link)?;
+            while let Some((_, mut names)) = definitions.next()? {
+                if let Some(name) = names.next()? {
+                    self.versions.push(text(name.name(LE, strings)?));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_symbols(&mut self, sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<()> {
+        let symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM)?;
+        let versions = sections.versions(LE, bytes)?.unwrap_or_default();
+        for (index, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| !symbol.is_local()) {
+            let name = text(symbols.symbol_name(LE, symbol)?);
+            if symbol.is_undefined(LE) {
+                let index = versions.version_index(LE, SymbolIndex(index)).index();
+                let version = versions.version(index)?.map(|version| text(version.name()));
+                self.imports.push(Import { name, version, weak: symbol.is_weak() });
+            } else if !(symbol.is_absolute(LE) && self.versions.contains(&name)) {
+                self.exports.push(name);
+            }
+        }
+        self.exports.sort_unstable();
+        self.exports.dedup();
+        Ok(())
+    }
+
+    /// Whether the loader looks beside this library for what it needs.
+    pub fn searches_origin(&self) -> bool {
+        self.search_path.iter().any(|dir| dir.trim_end_matches(['/', '.']) == "$ORIGIN")
+    }
+
+    pub fn defines(&self, symbol: &str) -> bool {
+        self.exports.binary_search_by(|export| export.as_str().cmp(symbol)).is_ok()
+    }
+
+    /// The fat binaries that the library registers with the CUDA runtime.
+    pub fn registered_code(bytes: &[u8]) -> Result<&[u8]> {
+        let sections = Header::parse(bytes)?.sections(LE, bytes)?;
+        let section = sections.section_by_name(LE, b".nv_fatbin");
+        section.map_or(Ok(&[]), |(_, section)| Ok(section.data(LE, bytes)?))
+    }
+
+    /// The sections of plain data, where a library keeps fat binaries that it loads by itself.
+    pub fn data_sections(bytes: &[u8]) -> Result<Vec<&[u8]>> {
+        let sections = Header::parse(bytes)?.sections(LE, bytes)?;
+        let names: [&[u8]; 4] = [b".rodata", b".data", b".lrodata", b".ldata"];
+        let found = names.iter().filter_map(|name| sections.section_by_name(LE, name));
+        found.map(|(_, section)| Ok(section.data(LE, bytes)?)).collect()
+    }
+}
+
+fn build_id(sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<Option<String>> {
+    let Some((_, section)) = sections.section_by_name(LE, b".note.gnu.build-id") else {
+        return Ok(None);
+    };
+    let note = section.notes(LE, bytes)?.map(|mut notes| notes.next()).transpose()?.flatten();
+    let id = note.map(|note| note.desc()).filter(|id| id.len() > 1);
+    Ok(id.map(|id| id.iter().map(|byte| format!("{byte:02x}")).collect()))
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

@@ -1,0 +1,171 @@
+//! The fat binary container: one module's images for several GPUs, each possibly compressed.
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+use object::elf::SHT_SYMTAB;
+use object::read::elf::{FileHeader, Sym};
+use serde::Serialize;
+
+use super::CudaVersion;
+use super::elf::{Header, LE};
+use crate::arch::{Arch, Suffix};
+use crate::{Error, Result};
+
+/// The magic number, then version 1 and a header of 16 bytes.
+const START: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
+const IMAGE_HEADER: usize = 64;
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+const SPECIFIC: u64 = 0x10_0000;
+const FAMILY: u64 = 0x20_0000;
+/// The bit of `st_other` that marks a kernel in a cubin.
+const ENTRY: u8 = 0x10;
+const LARGEST_IMAGE: usize = 1 << 30;
+
+/// The form of an image's code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Cubin,
+    Ptx,
+    /// Link-time IR and whatever else the driver cannot load by itself.
+    Other,
+}
+
+/// A module's code for one architecture.
+#[derive(Debug, Clone, Copy)]
+pub struct Image<'a> {
+    pub kind: Kind,
+    pub arch: Arch,
+    /// What it takes in the file, with its header.
+    pub size: usize,
+    pub unpacked_size: usize,
+    /// For PTX, the version of the instruction set.
+    version: (u16, u16),
+    flags: u64,
+    payload: &'a [u8],
+}
+
+pub fn is_fatbin(bytes: &[u8]) -> bool {
+    bytes.starts_with(&START[..4])
+}
+
+/// The modules in `bytes`, wherever they lie, each as its images.
+pub fn modules(mut bytes: &[u8]) -> impl Iterator<Item = Result<Vec<Image<'_>>>> {
+    let finder = memmem::Finder::new(&START);
+    std::iter::from_fn(move || {
+        bytes = &bytes[finder.find(bytes)? + START.len()..];
+        let read = bytes.split_first_chunk().and_then(|(size, rest)| {
+            let (body, rest) = rest.split_at_checked(u64::from_le_bytes(*size) as usize)?;
+            let images = images(body)?;
+            bytes = rest;
+            Some(images)
+        });
+        Some(read.ok_or_else(damaged))
+    })
+}
+
+fn images(mut body: &[u8]) -> Option<Vec<Image<'_>>> {
+    let mut images = Vec::new();
+    while !body.is_empty() {
+        let header = body.get(..IMAGE_HEADER)?;
+        let field = |offset: usize, width: usize| {
+            header[offset..offset + width].iter().rev().fold(0, |n, byte| n << 8 | u64::from(*byte))
+        };
+        let (start, flags) = (field(4, 4) as usize, field(40, 8));
+        let size = start.checked_add(field(8, 8) as usize).filter(|_| start >= IMAGE_HEADER)?;
+        let mut payload = body.get(start..size)?;
+        let mut unpacked_size = payload.len();
+        if flags & (LZ4 | ZSTD) != 0 {
+            payload = payload.get(..field(16, 4) as usize)?;
+            unpacked_size = field(56, 8) as usize;
+        }
+        let kind = match field(0, 2) {
+            1 => Kind::Ptx,
+            2 => Kind::Cubin,
+            _ => Kind::Other,
+        };
+        let suffix = match flags & (SPECIFIC | FAMILY) {
+            0 => Suffix::None,
+            FAMILY => Suffix::Family,
+            _ => Suffix::Specific,
+        };
+        let arch = Arch { number: field(28, 2) as u16, suffix };
+        let version = (field(26, 2) as u16, field(24, 2) as u16);
+        images.push(Image { kind, arch, size, unpacked_size, version, flags, payload });
+        body = &body[size..];
+    }
+    Some(images)
+}
+
+/// The image that is cheapest to unpack, cubins before PTX.
+pub fn smallest<'a, 'b>(images: impl IntoIterator<Item = &'b Image<'a>>) -> Option<Image<'a>>
+where
+    'a: 'b,
+{
+    let readable = images.into_iter().filter(|image| image.kind != Kind::Other);
+    readable.min_by_key(|image| (image.kind, image.unpacked_size)).copied()
+}
+
+impl<'a> Image<'a> {
+    pub fn is_zstd(&self) -> bool {
+        self.flags & ZSTD != 0
+    }
+
+    /// The toolkit that made this image. For a cubin this unpacks it.
+    pub fn toolkit(&self) -> Option<CudaVersion> {
+        if self.kind == Kind::Ptx {
+            return Some(CudaVersion::of_ptx(self.version.0, self.version.1));
+        }
+        let cubin = self.unpack().ok()?;
+        // Old cubins have the release in place of the ELF version, new ones in a note.
+        let release = Header::parse(&*cubin).ok()?.e_version(LE) as u16;
+        if release > 1 {
+            return Some(CudaVersion::new(release / 10, release % 10));
+        }
+        let label = b"compilation tools, release ";
+        let rest = &cubin[memmem::find(&cubin, label)? + label.len()..];
+        let release = rest.split(|byte| *byte == b',').next()?;
+        let (major, minor) = str::from_utf8(release).ok()?.split_once('.')?;
+        Some(CudaVersion::new(major.parse().ok()?, minor.parse().ok()?))
+    }
+
+    /// The symbols of the kernels that this image defines.
+    pub fn kernels(&self) -> Result<Vec<String>> {
+        let code = self.unpack()?;
+        let text = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
+        if self.kind == Kind::Ptx {
+            let label = b".entry ";
+            let names = memmem::find_iter(&code, label).filter_map(|at| {
+                code[at + label.len()..].split(|c| *c == b'(' || c.is_ascii_whitespace()).next()
+            });
+            return Ok(names.map(text).collect());
+        }
+        let symbols =
+            Header::parse(&*code)?.sections(LE, &*code)?.symbols(LE, &code, SHT_SYMTAB)?;
+        let kernels = symbols.iter().filter(|s| s.st_other().0 & ENTRY != 0 && !s.is_undefined(LE));
+        kernels.map(|symbol| Ok(text(symbols.symbol_name(LE, symbol)?))).collect()
+    }
+
+    fn unpack(&self) -> Result<Cow<'a, [u8]>> {
+        if self.flags & (LZ4 | ZSTD) == 0 {
+            return Ok(self.payload.into());
+        }
+        if self.unpacked_size > LARGEST_IMAGE {
+            return Err(damaged());
+        }
+        let mut code = vec![0; self.unpacked_size];
+        let length = if self.is_zstd() {
+            ruzstd::decoding::FrameDecoder::new().decode_all(self.payload, &mut code).ok()
+        } else {
+            lz4_flex::block::decompress_into(self.payload, &mut code).ok()
+        };
+        code.truncate(length.ok_or_else(damaged)?);
+        Ok(code.into())
+    }
+}
+
+fn damaged() -> Error {
+    Error::new("its fat binary is truncated or damaged").hint("build or copy the file again")
+}

@@ -1,0 +1,92 @@
+//! `clean`: removes what cudapack wrote, going by its own records, and nothing else.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::layout::{RECORD, symbols_path};
+use crate::cache::Cache;
+use crate::env::Env;
+use crate::event::Reporter;
+use crate::package::dist;
+use crate::plan::Profile;
+use crate::{Result, fs};
+
+/// What was removed.
+#[derive(Debug, Default, Serialize)]
+pub struct Cleaned {
+    pub files: u64,
+    pub bytes: u64,
+}
+
+/// Removes the output under a project's target folder.
+pub fn output(target_dir: &Path, reporter: &dyn Reporter) -> Result<Cleaned> {
+    let (top, mut cleaned) = (target_dir.join("cudapack"), Cleaned::default());
+    let state = top.join(".state");
+    let mut made = Vec::new();
+    let waiting = || reporter.status("Blocking", "waiting for a build of this project".into());
+    let lock = state.join("lock");
+    let lock = lock.is_file().then(|| fs::lock(&lock, waiting)).transpose()?;
+
+    for folder in [Profile::Release, Profile::Debug].map(|profile| top.join(profile.name())) {
+        made.extend(recorded(&folder).into_iter().flatten().map(|file| folder.join(file)));
+    }
+    let feed = top.join("dist");
+    if lock.is_some() {
+        made.extend(
+            dist::listed(&feed).into_keys().chain([dist::SUMS.into()]).map(|f| feed.join(f)),
+        );
+        let entries = fs_err::read_dir(&top)?.flatten();
+        let partial = entries.filter(|e| e.file_name().to_string_lossy().starts_with(fs::PARTIAL));
+        made.extend(
+            partial
+                .map(|entry| entry.path())
+                .chain(["timings.html", "container.json"].map(|f| top.join(f)))
+                .chain([state]),
+        );
+    }
+    for path in made {
+        cleaned.remove(&path)?;
+        // This stops at the first folder that still holds something.
+        let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top));
+        _ = folders.try_for_each(std::fs::remove_dir);
+    }
+    Ok(cleaned)
+}
+
+/// Empties the cache that all projects share. Toolchains are not part of it.
+pub fn cache(env: &Env) -> Result<Cleaned> {
+    let mut cleaned = Cleaned::default();
+    cleaned.remove(&Cache::folder(env)?)?;
+    Ok(cleaned)
+}
+
+/// The files that the record in `folder` accounts for, itself last.
+fn recorded(folder: &Path) -> Option<Vec<PathBuf>> {
+    let record: Value = serde_json::from_slice(&std::fs::read(folder.join(RECORD)).ok()?).ok()?;
+    let listed = record["files"].as_object()?.keys().map(PathBuf::from);
+    let files = listed.chain([symbols_path(record["library"].as_str()?), RECORD.into()]);
+    let stays_inside =
+        |file: &PathBuf| file.components().all(|c| matches!(c, Component::Normal(_)));
+    Some(files.filter(|file| stays_inside(file) && folder.join(file).is_file()).collect())
+}
+
+impl Cleaned {
+    fn remove(&mut self, path: &Path) -> Result<()> {
+        if path.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        for entry in WalkDir::new(path).follow_root_links(false).contents_first(true) {
+            let entry = entry?;
+            if entry.file_type().is_dir() {
+                fs_err::remove_dir(entry.path())?;
+            } else {
+                (self.files, self.bytes) = (self.files + 1, self.bytes + entry.metadata()?.len());
+                fs_err::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}

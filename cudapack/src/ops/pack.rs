@@ -1,0 +1,223 @@
+//! `pack`: from an output folder to the NuGet package, the tarball and their checksums.
+
+mod oversize;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::build::{BuildOptions, arch_setting, build};
+use super::layout::{self, Layout, RECORD, Shipped};
+use super::prebuilt;
+use crate::bundle::{self, Provenance, policy};
+use crate::cache::Digest;
+use crate::env::Env;
+use crate::event::Reporter;
+use crate::manifest::{Bindings, Project};
+use crate::package::dist::{self, Archive};
+use crate::package::release::{Component, Identity, Release};
+use crate::package::{Content, Entries, nupkg, sha256, tarball};
+use crate::plan::Profile;
+use crate::{Context, Error, Result, fs};
+
+/// What `pack` made.
+#[derive(Debug, Clone, Serialize)]
+pub struct Packed {
+    /// `target/cudapack/dist`.
+    pub dir: PathBuf,
+    pub id: String,
+    pub version: String,
+    /// The NuGet package, the tarball, and the archive of debug symbols if there are any.
+    pub archives: Vec<Archive>,
+}
+
+/// Builds `project` and packs it. With `prebuilt`, packs that library instead.
+pub fn pack(
+    project: &Project,
+    prebuilt: Option<&Path>,
+    options: &BuildOptions,
+    env: &Env,
+    reporter: &dyn Reporter,
+) -> Result<Packed> {
+    let epoch = env.text("SOURCE_DATE_EPOCH").map(|text| text.trim().parse()).transpose();
+    let epoch = epoch.context(|| "SOURCE_DATE_EPOCH is not a number of seconds")?;
+    let lock = || {
+        let waiting = || reporter.status("Blocking", "waiting for a build of this project".into());
+        fs::lock(&project.target_dir.join("cudapack/.state/lock"), waiting)
+    };
+    let (_lock, layout, cuda) = match prebuilt {
+        Some(library) => {
+            (lock()?, prebuilt::adopt(project, library, options, env, reporter)?, None)
+        }
+        None => {
+            let built = build(project, options, env, reporter)?;
+            if !built.lost.is_empty() {
+                let lost: Vec<_> = built.lost.iter().map(|arch| format!("sm_{arch}")).collect();
+                return Err(Error::new(format!("this release would lack {}", lost.join(", ")))
+                    .because("the code does not compile for all of the default architectures")
+                    .hint(format!("to accept that, write {}", arch_setting(&built.targets))));
+            }
+            let cuda = &built.toolchain.version;
+            (lock()?, built.layout, Some(format!("{}.{}", cuda.major, cuda.minor)))
+        }
+    };
+
+    let start = Instant::now();
+    let folder = layout::folder(project, options.profile);
+    let mut release = release(project, &folder, &layout, reporter)?;
+    let has_shared_runtime = |library: &Shipped| policy::link_name(&library.name) == "cudart";
+    release.cuda = cuda.filter(|_| !layout.libraries.iter().any(has_shared_runtime));
+    release.commit = commit(project, env);
+    release.debug = options.profile == Profile::Debug;
+    release.managed = managed(project, &release.companions)?;
+    let identity = release.identity(epoch)?;
+    reporter.status("Packing", format!("{} {}", release.id, identity.version));
+
+    let dir = project.target_dir.join("cudapack/dist");
+    let jobs = options.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+    let archives = archives(&release, &identity, &folder, &layout)?;
+    let written = dist::write(&dir, &archives, identity.time, jobs, reporter)?;
+    let package = &written.archives[0];
+    if let Some(warning) = oversize::report(package, &release.components, &written.packed_sizes)? {
+        reporter.warn(warning.message, warning.hint);
+    }
+    warn_of_cached_copy(package, &release.id, &identity, env, reporter);
+    let seconds = start.elapsed().as_secs_f64();
+    reporter.status("Packed", format!("{} {} in {seconds:.2}s", release.id, identity.version));
+    Ok(Packed { dir, id: release.id, version: identity.version, archives: written.archives })
+}
+
+fn release(
+    project: &Project,
+    folder: &Path,
+    layout: &Layout,
+    reporter: &dyn Reporter,
+) -> Result<Release> {
+    let record = fs_err::read(folder.join(RECORD))?;
+    if Digest::of(&record) != layout.record {
+        return Err(Error::new("another build replaced the output before it was packed")
+            .hint("pack again, or give each build its own `--target-dir`"));
+    }
+    let mut companions = Entries::default();
+    for path in &layout.companions {
+        companions.add(path, Content::read(&folder.join(path))?)?;
+    }
+    let component = |(index, library): (usize, &Shipped)| {
+        let Shipped { name, path, source, sha256, needs } = library.clone();
+        let Provenance { version, license, notices } = match index {
+            0 => Provenance::default(),
+            _ => bundle::provenance(&source, &project.root),
+        };
+        let nvidia = policy::is_nvidia(&name);
+        if nvidia && !policy::is_redistributable(&name) {
+            let key = policy::link_name(&name);
+            reporter.warn(
+                format!("the CUDA licence is not known to allow shipping {name}"),
+                Some(format!("check its own licence, or set `{key} = \"system\"` under `[link]`")),
+            );
+        } else if index > 0 && !nvidia && notices.is_empty() {
+            reporter.warn(
+                format!("no licence notice was found for {name}"),
+                Some(format!("to ship one, put a LICENSE file beside {}", source.display())),
+            );
+        }
+        Component {
+            name,
+            path: folder.join(path),
+            sha256,
+            needs,
+            nvidia,
+            version,
+            license,
+            notices,
+        }
+    };
+    Ok(Release {
+        name: project.name.clone(),
+        id: project.nuget.id.clone(),
+        rid: layout.rid.clone(),
+        metadata: project.metadata.clone(),
+        components: layout.libraries.iter().enumerate().map(component).collect(),
+        companions,
+        record,
+        ..Release::default()
+    })
+}
+
+/// The C# bindings in the form that the manifest asks for, by their paths in the NuGet package.
+fn managed(project: &Project, companions: &Entries) -> Result<Entries> {
+    let mut entries = Entries::default();
+    for (path, source) in companions.iter().filter(|(path, _)| path.ends_with(".cs")) {
+        match project.nuget.bindings {
+            Bindings::Assembly | Bindings::Source => {
+                entries.add(
+                    format!("contentFiles/cs/any/{}", bundle::file_name(path)),
+                    source.clone(),
+                )?;
+            }
+            Bindings::None => {}
+        }
+    }
+    Ok(entries)
+}
+
+fn archives(
+    release: &Release,
+    identity: &Identity,
+    folder: &Path,
+    layout: &Layout,
+) -> Result<Vec<(String, Entries)>> {
+    let stem = tarball::stem(release, identity);
+    let mut archives = vec![
+        (nupkg::file_name(release, identity), nupkg::entries(release, identity)?),
+        (format!("{stem}.tar.gz"), tarball::entries(release, identity)?),
+    ];
+    if let Some((path, id)) = &layout.symbols {
+        // The layout that debuggers and debuginfod search.
+        let (first, rest) = id.split_at(2);
+        let mut entries = Entries::default();
+        entries
+            .add(format!(".build-id/{first}/{rest}.debug"), Content::Binary(folder.join(path)))?;
+        archives.push((format!("{stem}.symbols.tgz"), entries));
+    }
+    Ok(archives)
+}
+
+/// The commit for a package that names its repository, if the project's files are as committed.
+/// `CUDAPACK_COMMIT` stands in for git where the project has been copied out of its checkout.
+pub fn commit(project: &Project, env: &Env) -> Option<String> {
+    project.metadata.repository.as_ref()?;
+    let git = |args: &[&str]| {
+        let mut git = Command::new("git");
+        git.arg("--no-optional-locks").args(args).current_dir(&project.root);
+        let output = git.env_clear().envs(&env.vars).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    };
+    env.text("CUDAPACK_COMMIT").map(str::to_owned).or_else(|| {
+        let changes = git(&["status", "--porcelain", "--untracked-files=no", "."])?;
+        changes.is_empty().then(|| git(&["rev-parse", "HEAD"]))?
+    })
+}
+
+/// NuGet never looks at a feed for a version that it has seen.
+fn warn_of_cached_copy(
+    package: &Archive,
+    id: &str,
+    identity: &Identity,
+    env: &Env,
+    reporter: &dyn Reporter,
+) {
+    let default = || Some(env.path("HOME")?.join(".nuget/packages"));
+    let Some(cache) = env.path("NUGET_PACKAGES").or_else(default) else { return };
+    let (id, version) = (id.to_lowercase(), identity.version.to_lowercase());
+    let folder = cache.join(&id).join(&version);
+    if sha256(&folder.join(format!("{id}.{version}.nupkg"))).is_ok_and(|old| old != package.sha256)
+    {
+        reporter.warn(
+            format!("NuGet has cached another package as version {version}, and will use that"),
+            Some(format!("raise `version`, or remove {}", folder.display())),
+        );
+    }
+}
