@@ -67,8 +67,27 @@ pub(super) struct Tree<'a> {
 impl<'a> Tree<'a> {
     /// `None` for an object without debug information.
     pub fn parse(sections: &'a Sections<'_>) -> Result<Option<Self>> {
-        let dwarf = sections.0.borrow(|data| EndianSlice::new(data, LittleEndian));
-        let Some(header) = dwarf.units().next()? else { return Ok(None) };
+        Self::each(sections).next().transpose()
+    }
+
+    /// The units of a linked library, one for each of its objects.
+    pub fn each(sections: &'a Sections<'_>) -> impl Iterator<Item = Result<Self>> {
+        let dwarf = || sections.0.borrow(|data| EndianSlice::new(data, LittleEndian));
+        let mut headers = dwarf().units();
+        std::iter::from_fn(move || headers.next().transpose())
+            .map(move |header| Self::of(dwarf(), header?))
+    }
+
+    /// Whether it describes types, as `-g1` does not, and keeps none of them in another unit.
+    pub fn has_own_types(&self) -> bool {
+        let dies = || (0..self.nodes.len()).map(|index| Die { tree: self, index });
+        let mut types = dies().filter_map(|die| die.own(dw::DW_AT_type)).peekable();
+        types.peek().is_some()
+            && types.all(|ty| matches!(ty, AttributeValue::UnitRef(_)))
+            && !dies().any(|die| die.has(dw::DW_AT_signature))
+    }
+
+    fn of(dwarf: gimli::Dwarf<Reader<'a>>, header: gimli::UnitHeader<Reader<'a>>) -> Result<Self> {
         let unit = dwarf.unit(header)?;
         let mut nodes: Vec<Node> = Vec::new();
         let mut parent = 0;
@@ -88,7 +107,7 @@ impl<'a> Tree<'a> {
                 parent = nodes.len() - 1;
             }
         }
-        Ok(Some(Self { dwarf, unit, nodes }))
+        Ok(Self { dwarf, unit, nodes })
     }
 
     pub fn with_tag(&self, tag: DwTag) -> impl Iterator<Item = Die<'_, 'a>> {

@@ -9,6 +9,7 @@ mod dwarf;
 mod exports;
 mod flags;
 mod layout;
+mod linked;
 pub mod model;
 mod names;
 mod read;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use describe::describe;
 pub use exports::{Exports, exports, helper_prefix};
 pub use flags::{LINK_FLAGS, host_flags, nvcc_flags};
+pub use linked::describe_linked;
 pub use symbols::{Definition, Kind};
 
 use crate::{Context, Result};

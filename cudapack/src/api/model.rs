@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 /// Everything that bindings can offer, and what they cannot.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Api {
+    /// The library has no guards and no helpers, since something else linked it.
+    pub unguarded: bool,
     pub functions: Vec<Function>,
     pub kernels: Vec<Function>,
     pub variables: Vec<Variable>,

@@ -30,10 +30,16 @@ pub enum Slot {
 }
 
 pub fn guard_name(library: Library<'_>, function: &Function) -> String {
+    if library.api.unguarded {
+        return function.symbol.clone();
+    }
     format!("{}try_{}", helper_prefix(library.name), function.label.ident)
 }
 
 pub fn slots(api: &Api, signature: &Signature) -> Vec<Slot> {
+    if api.unguarded {
+        return (0..signature.parameters.len()).map(Slot::Value).collect();
+    }
     let mut slots = Vec::new();
     for (index, Parameter { ty, .. }) in signature.parameters.iter().enumerate() {
         slots.push(if ty.record().is_some() { Slot::Address(index) } else { Slot::Value(index) });

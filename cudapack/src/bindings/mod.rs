@@ -72,6 +72,7 @@ impl Library<'_> {
         );
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_loader(|name| Ok(source(name).map(str::to_owned)));
+        environment.add_global("guarded", !self.api.unguarded);
         environment.add_global("name", self.name);
         environment.add_global("file_name", format!("lib{}.so", self.name));
         environment.add_global("prefix", helper_prefix(self.name));

@@ -19,7 +19,7 @@ pub use elf::{Elf, Import, Machine, is_elf};
 pub use gpu::{Coverage, CudaVersion, DriverFloors, GpuCode, Tally};
 pub use notices::{Provenance, provenance};
 pub use repair::{Repair, repair};
-pub use strip::{BUILD_ID_BYTES, fill_build_id, split_symbols};
+pub use strip::{BUILD_ID_BYTES, fill_build_id, strip};
 
 use crate::{Context, Result};
 

@@ -37,7 +37,7 @@ fn is_loaded(section: &Section) -> bool {
 
 /// Writes `bytes` without its symbols to `library`, and the symbols to `symbols`. Returns false,
 /// having written nothing, for a file in which a tool has put loaded sections after them.
-pub fn split_symbols(bytes: &[u8], library: &Path, symbols: &Path) -> Result<bool> {
+pub fn strip(bytes: &[u8], library: &Path, symbols: Option<&Path>) -> Result<bool> {
     let header = *Header::parse(bytes)?;
     let table = header.sections(LE, bytes)?;
     let segments = header.program_headers(LE, bytes)?;
@@ -73,6 +73,7 @@ pub fn split_symbols(bytes: &[u8], library: &Path, symbols: &Path) -> Result<boo
     let stripped_names = out.sections.len() - 1;
     out.finish(header, stripped_names)?;
 
+    let Some(symbols) = symbols else { return Ok(true) };
     let mut out = Output::create(symbols)?;
     let mut header = header;
     header.e_phoff.set(LE, size_of::<Header>() as u64);

@@ -50,6 +50,7 @@ impl Args {
             jobserver: crate::env::jobserver(),
             offline: self.offline,
             locked: self.locked,
+            symbols: false,
             timings: self.timings,
             no_shortcuts: self.no_shortcuts,
             container: self.container.clone(),

@@ -7,6 +7,7 @@ use crate::api::model::Api;
 use crate::api::{self, Exports, ObjectSummary};
 use crate::arch::Targets;
 use crate::bindings::{self, Library};
+use crate::event::Reporter;
 use crate::exec::{self, Blob, Input, Step};
 use crate::manifest::Project;
 use crate::{Error, Result};
@@ -42,7 +43,7 @@ pub(super) fn prepare(
         },
     );
     let (api, guards) = guarded?;
-    warn_of_unbound(session, &api);
+    warn_of_unbound(project, &api, runner.reporter);
     Ok((api, [guards, runtime?]))
 }
 
@@ -93,7 +94,7 @@ fn compile(session: &Session, name: &str, source: String, own: &[&str]) -> Resul
     Ok((input.into(), *outcome.outputs.first().ok_or_else(failure)?))
 }
 
-fn warn_of_unbound(session: &Session, api: &Api) {
+pub(super) fn warn_of_unbound(project: &Project, api: &Api, reporter: &dyn Reporter) {
     if api.unbound.is_empty() {
         return;
     }
@@ -107,10 +108,10 @@ fn warn_of_unbound(session: &Session, api: &Api) {
         0 => String::new(),
         more => format!(
             "\n  and {more} more, which the top of {} lists",
-            csharp_path(session.project).display()
+            csharp_path(project).display()
         ),
     };
-    session.runner.reporter.warn(
+    reporter.warn(
         format!("the bindings leave out part of the API{lines}{rest}"),
         Some("pass such a type by pointer, wrap the function in a plain one, or leave it out with `exports`".into()),
     );

@@ -35,6 +35,8 @@ pub struct BuildOptions {
     pub jobserver: Option<jobserver::Client>,
     pub offline: bool,
     pub locked: bool,
+    /// Keep a release's debug symbols, in a file of their own. Linking them takes longer.
+    pub symbols: bool,
     /// Write `timings.html`.
     pub timings: bool,
     /// Run each of nvcc's stages on its whole input, for each architecture.
@@ -76,6 +78,7 @@ pub(super) struct Session<'a> {
     pub flags: &'a Flags<'a>,
     pub tools: &'a HostTools,
     pub env: &'a Env,
+    pub symbols: bool,
 }
 
 /// Builds `project`, doing only what its last build and the cache leave to be done.
@@ -157,7 +160,7 @@ impl Build<'_> {
                 &flags,
                 &tools,
                 &targets,
-                options.no_shortcuts,
+                (options.no_shortcuts, options.symbols),
                 &env.cwd,
                 // Each container image has its own, and must not take another's build for its own.
                 env.cache_dir()?,
@@ -206,7 +209,15 @@ impl Build<'_> {
         );
         let runner = Runner::new(files, pool, &scratch, env, cache, last)?;
         let compiler = Compiler::new(&runner, flags, tools, !exact, &env.cwd);
-        let session = Session { project, runner: &runner, compiler: &compiler, flags, tools, env };
+        let session = Session {
+            project,
+            runner: &runner,
+            compiler: &compiler,
+            flags,
+            tools,
+            env,
+            symbols: options.symbols,
+        };
 
         let result = session.build(targets, &last.added_libs);
         if options.timings {
@@ -263,6 +274,7 @@ impl Session<'_> {
             profile,
             toolchain: Some(toolchain),
             bytes: Some(&library.bytes),
+            symbols: self.symbols,
             libraries: &library.closure,
             companions: &library.companions,
         };

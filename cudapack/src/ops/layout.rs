@@ -56,6 +56,8 @@ pub(super) struct Contents<'a> {
     pub toolchain: Option<&'a Toolchain>,
     /// The library's bytes, unless they are to be copied from its file as they are.
     pub bytes: Option<&'a [u8]>,
+    /// Whether to keep the debug symbols in `bytes`.
+    pub symbols: bool,
     /// The library, then what it bundles.
     pub libraries: &'a [Library],
     /// The bindings and the like, by their paths in the folder.
@@ -141,8 +143,11 @@ impl Writer<'_> {
         path: &Path,
     ) -> Result<Option<(PathBuf, String)>> {
         let (path, symbols) = (self.staged.join(path), symbols_path(&library.name));
-        let id = library.elf.build_id.clone().filter(|_| self.contents.profile == Profile::Release);
-        if id.is_some() && bundle::split_symbols(bytes, &path, &self.staged.join(&symbols))? {
+        let id = library.elf.build_id.clone().filter(|_| self.contents.symbols);
+        let file = id.as_ref().map(|_| self.staged.join(&symbols));
+        if self.contents.profile == Profile::Release
+            && bundle::strip(bytes, &path, file.as_deref())?
+        {
             return Ok(id.map(|id| (symbols, id)));
         }
         fs_err::write(path, bytes)?;

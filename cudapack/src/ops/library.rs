@@ -12,6 +12,7 @@ use crate::cache::Digest;
 use crate::compile::Objects;
 use crate::exec::{self, Blob, Files, Run, Step};
 use crate::manifest::Linkage;
+use crate::plan::Profile;
 use crate::plan::link::Link;
 use crate::{Context, Result};
 
@@ -25,7 +26,7 @@ pub(super) struct Library {
 }
 
 pub(super) fn link(session: &Session, compiled: &Objects, targets: &Targets) -> Result<Library> {
-    let Session { project, runner, flags, tools, compiler, env } = *session;
+    let Session { project, runner, flags, tools, compiler, env, symbols } = *session;
     let summaries = exec::map_limited(&compiled.objects, runner.jobs(), |(source, object)| {
         summary(session, *object)
             .context(|| format!("could not find the API of {}", source.display()))
@@ -46,6 +47,7 @@ pub(super) fn link(session: &Session, compiled: &Objects, targets: &Targets) -> 
         inferred_libs: &compiled.libs,
         version_script,
         shared_libstdcxx: false,
+        symbols: symbols || flags.profile == Profile::Debug,
     };
     let watch = |path: &Path| _ = runner.files.watch(path);
     let (toolchain, cache) = (Some(flags.toolchain), runner.cache);

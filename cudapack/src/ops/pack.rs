@@ -10,12 +10,12 @@ use serde::Serialize;
 
 use super::build::{BuildOptions, arch_setting, build};
 use super::layout::{self, Layout, RECORD, Shipped};
-use super::prebuilt;
+use super::{managed, prebuilt};
 use crate::bundle::{self, Provenance, policy};
 use crate::cache::Digest;
 use crate::env::Env;
 use crate::event::Reporter;
-use crate::manifest::{Bindings, Project};
+use crate::manifest::Project;
 use crate::package::dist::{self, Archive};
 use crate::package::release::{Component, Identity, Release};
 use crate::package::{Content, Entries, nupkg, sha256, tarball};
@@ -52,7 +52,8 @@ pub fn pack(
             (lock()?, prebuilt::adopt(project, library, options, env, reporter)?, None)
         }
         None => {
-            let built = build(project, options, env, reporter)?;
+            let built =
+                build(project, &BuildOptions { symbols: true, ..options.clone() }, env, reporter)?;
             if !built.lost.is_empty() {
                 let lost: Vec<_> = built.lost.iter().map(|arch| format!("sm_{arch}")).collect();
                 return Err(Error::new(format!("this release would lack {}", lost.join(", ")))
@@ -71,7 +72,14 @@ pub fn pack(
     release.cuda = cuda.filter(|_| !layout.libraries.iter().any(has_shared_runtime));
     release.commit = commit(project, env);
     release.debug = options.profile == Profile::Debug;
-    release.managed = managed(project, &release.companions)?;
+    // A prebuilt library without debug information has no bindings.
+    if !layout.companions.is_empty() {
+        for (path, bytes) in
+            managed::files(project, &folder, &options.needs(project)?, env, reporter)?
+        {
+            release.managed.add(path, bytes)?;
+        }
+    }
     let identity = release.identity(epoch)?;
     reporter.status("Packing", format!("{} {}", release.id, identity.version));
 
@@ -144,23 +152,6 @@ fn release(
         record,
         ..Release::default()
     })
-}
-
-/// The C# bindings in the form that the manifest asks for, by their paths in the NuGet package.
-fn managed(project: &Project, companions: &Entries) -> Result<Entries> {
-    let mut entries = Entries::default();
-    for (path, source) in companions.iter().filter(|(path, _)| path.ends_with(".cs")) {
-        match project.nuget.bindings {
-            Bindings::Assembly | Bindings::Source => {
-                entries.add(
-                    format!("contentFiles/cs/any/{}", bundle::file_name(path)),
-                    source.clone(),
-                )?;
-            }
-            Bindings::None => {}
-        }
-    }
-    Ok(entries)
 }
 
 fn archives(

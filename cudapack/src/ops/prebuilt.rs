@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
+use super::bind;
 use super::build::BuildOptions;
 use super::dependencies::Dependencies;
 use super::layout::{self, Contents, Layout};
-use crate::bundle::{self, Library, policy};
+use crate::api::{self, model::Api};
+use crate::bundle::{self, Elf, Library, policy};
 use crate::cache::Cache;
 use crate::env::Env;
 use crate::event::Reporter;
-use crate::manifest::Project;
+use crate::manifest::{Bindings, Project};
 use crate::toolchain::{self, Needs};
 use crate::{Error, Result};
 
@@ -45,15 +47,37 @@ pub(super) fn adopt(
     let libraries = dependencies.closure(root)?;
 
     let bytes = bundle::map(&path)?;
+    let elf = &libraries[0].elf;
+    let companions = match unguarded_api(project, elf, &bytes) {
+        Ok(api) => {
+            bind::warn_of_unbound(project, &api, reporter);
+            bind::files(project, &api)?
+        }
+        Err(_) if project.nuget.bindings == Bindings::None => Vec::new(),
+        Err(error) if !project.exports.is_empty() => return Err(error),
+        Err(Error { message, hint, .. }) => {
+            reporter.warn(format!("the package has no bindings: {message}"), hint);
+            Vec::new()
+        }
+    };
     let contents = Contents {
         project,
         profile: options.profile,
         toolchain: None,
-        bytes: libraries[0].elf.has_debug_info.then_some(&bytes),
+        bytes: (elf.has_debug_info && elf.build_id.is_some()).then_some(&bytes),
+        symbols: true,
         libraries: &libraries,
-        companions: &[],
+        companions: &companions,
     };
     let layout = layout::write(&contents, &cache, reporter)?;
     reporter.status("Runs", format!("on {}", layout.runs_on));
     Ok(layout)
+}
+
+fn unguarded_api(project: &Project, elf: &Elf, bytes: &[u8]) -> Result<Api> {
+    if !elf.has_debug_info {
+        return Err(Error::new("the library has no debug information")
+            .hint("build it with `-g`, which is CMake's RelWithDebInfo; `pack` strips its copy"));
+    }
+    api::describe_linked(project, bytes)
 }

@@ -37,6 +37,8 @@ pub struct Link<'a> {
     pub version_script: String,
     /// Use the machine's libstdc++. Two copies in one call chain corrupt exception state.
     pub shared_libstdcxx: bool,
+    /// Keep the symbol table and the debug information, which changes nothing that is loaded.
+    pub symbols: bool,
 }
 
 impl Link<'_> {
@@ -72,6 +74,7 @@ impl Link<'_> {
             "--trace",
         ];
         args.extend(linker.into_iter().flat_map(|flag| ["-Xlinker", flag]).map(String::from));
+        args.extend((!self.symbols).then(|| "-s".to_owned()));
         if self.shared_libstdcxx {
             let source = format!("{SCRATCH}/{COMPAT}");
             args.extend(["-O2", "-fPIC", "-w", "-x", "c", &source, "-x", "none"].map(String::from));

@@ -94,7 +94,10 @@ fn view(library: Library<'_>, function: &Function) -> FunctionView {
         returned,
         guard: abi::guard_name(library, function),
         import,
-        import_result: blittable(api, abi::guard_result(signature)),
+        import_result: blittable(
+            api,
+            if api.unguarded { &signature.result } else { abi::guard_result(signature) },
+        ),
         pointer_import: overloads[0].pointer_import.clone(),
         safe_imports: overloads.iter().map(|overload| overload.safe_import.clone()).collect(),
         callbacks: (0..signature.parameters.len()).filter(is_callback).collect(),
@@ -238,7 +241,9 @@ impl Overload {
             Type::Reference { to, constant: true } => {
                 (spell(api, to), Passed::local(&spell(api, to), &name))
             }
-            ty @ Type::Record(_) => (spell(api, ty), Passed::local(&spell(api, ty), &name)),
+            ty @ Type::Record(_) if !api.unguarded => {
+                (spell(api, ty), Passed::local(&spell(api, ty), &name))
+            }
             Type::Pointer { to, constant } if !choice.refs.contains(&index) => {
                 self.fixed.push(held(".First"));
                 self.pinned.push(held(""));
