@@ -34,6 +34,7 @@ pub fn provenance(library: &Path, project: &Path) -> Provenance {
 fn conda(library: &Path) -> Option<Provenance> {
     #[derive(Deserialize)]
     struct Record {
+        name: String,
         version: String,
         license: Option<String>,
         files: Vec<PathBuf>,
@@ -47,7 +48,8 @@ fn conda(library: &Path) -> Option<Provenance> {
             serde_json::from_str(text.contains(file.to_str()?).then_some(&text)?).ok()?;
         record.files.iter().any(|listed| listed == file).then_some(record)
     })?;
-    let licenses = record.extracted_package_dir.map(|dir| dir.join("info/licenses"));
+    let kept = Some(prefix.join("licenses").join(&record.name)).filter(|dir| dir.is_dir());
+    let licenses = kept.or(record.extracted_package_dir.map(|dir| dir.join("info/licenses")));
     let notices = licenses.iter().flat_map(|dir| files_in(dir)).collect();
     Some(Provenance { version: Some(record.version), license: record.license, notices })
 }

@@ -8,6 +8,7 @@ mod inspect;
 pub mod options;
 mod pack;
 mod toolchain;
+mod verify;
 mod worker;
 
 use std::ffi::OsString;
@@ -37,6 +38,8 @@ enum Command {
     Pack(pack::Args),
     /// Show where a library or a package will run, and what is wrong with it
     Inspect(inspect::Args),
+    /// Rebuild from nothing, somewhere else, and compare the bytes
+    Verify(verify::Args),
     /// Show the toolkits, compilers, GPUs and .NET found, and what is wrong
     Doctor(doctor::Args),
     /// Install, list and lock managed toolchains
@@ -56,6 +59,7 @@ impl Command {
             Self::Inspect(args) => inspect::run(&args, env, console),
             Self::Clean(args) => clean::run(&args, env, console),
             Self::Doctor(args) => doctor::run(&args, env, console),
+            Self::Verify(args) => verify::run(&args, env, console),
             Self::Worker => worker::run(env, console),
             Self::Toolchain(command) => toolchain::run(&command, env, console),
         }

@@ -22,7 +22,10 @@ pub fn run(env: &Env, console: &Console) -> Result<ExitCode> {
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
     let mut env = env.clone();
     env.vars.extend(vars.into_iter().map(|(name, value)| (name.into(), value.into())));
-    let _ = pack;
-    console.result(DONE, &ops::build::build(&project, &options, &env, console)?, "");
+    if pack {
+        console.result(DONE, &ops::pack::pack(&project, None, &options, &env, console)?, "");
+    } else {
+        console.result(DONE, &ops::build::build(&project, &options, &env, console)?, "");
+    }
     Ok(ExitCode::SUCCESS)
 }

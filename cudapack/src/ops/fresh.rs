@@ -83,6 +83,19 @@ impl<'a> LastBuild<'a> {
     }
 }
 
+/// Every path that the project's last build looked at.
+#[cfg(feature = "cli")]
+pub(super) fn inputs(
+    project: &crate::manifest::Project,
+    profile: crate::plan::Profile,
+) -> Result<Vec<PathBuf>> {
+    let path = project.target_dir.join(format!("cudapack/.state/{}.json", profile.name()));
+    let record = LastBuild::open(&path, &|_| ()).record.ok_or_else(|| {
+        crate::Error::new("files changed while the project was being built").hint("try again")
+    })?;
+    Ok(record.stamps.into_iter().map(|(path, _)| path).collect())
+}
+
 impl Reporter for LastBuild<'_> {
     fn report(&self, event: Event) {
         let remark = match event.clone() {

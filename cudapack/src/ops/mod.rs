@@ -18,4 +18,6 @@ pub mod pack;
 #[cfg(feature = "cli")]
 mod prebuilt;
 pub mod toolchain;
+#[cfg(feature = "cli")]
+pub mod verify;
 pub mod worker;

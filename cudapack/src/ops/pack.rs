@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::build::{BuildOptions, arch_setting, build};
 use super::layout::{self, Layout, RECORD, Shipped};
@@ -23,7 +23,7 @@ use crate::plan::Profile;
 use crate::{Context, Error, Result, fs};
 
 /// What `pack` made.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Packed {
     /// `target/cudapack/dist`.
     pub dir: PathBuf,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::deflate::Spool;
 use super::release::CONTENT_LABEL;
@@ -14,7 +14,7 @@ use crate::{Context, Result, fs};
 pub const SUMS: &str = "SHA256SUMS";
 
 /// A file of `dist`.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Archive {
     pub path: PathBuf,
     pub size: u64,

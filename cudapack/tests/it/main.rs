@@ -5,5 +5,6 @@ mod build;
 mod container;
 mod device_link;
 mod rebuild;
+mod release;
 mod support;
 mod toolchain;

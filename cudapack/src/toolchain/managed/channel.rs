@@ -184,7 +184,21 @@ impl<'a> Channel<'a> {
             message,
         });
         let outcome = outcome.map(drop).context(|| format!("cannot install {}", part.title));
-        outcome.map_err(|error| error.hint(NETWORK_HINT))
+        outcome.map_err(|error| error.hint(NETWORK_HINT))?;
+        packages.iter().try_for_each(|package| self.keep_licenses(package, prefix))
+    }
+
+    /// Releases carry the notices of what they bundle, and must not change when downloads go.
+    fn keep_licenses(&self, package: &Package, prefix: &Path) -> Result<()> {
+        let from = self.downloads.join("packages").join(package.stem()).join("info/licenses");
+        for entry in std::fs::read_dir(from).into_iter().flatten() {
+            let entry = entry?;
+            if entry.path().is_file() {
+                let to = prefix.join("licenses").join(&package.name).join(entry.file_name());
+                crate::fs::write(&to, fs_err::read(entry.path())?)?;
+            }
+        }
+        Ok(())
     }
 
     fn record(&self, package: &Package) -> Result<RepoDataRecord> {
