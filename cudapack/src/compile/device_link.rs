@@ -111,6 +111,8 @@ impl Compiler<'_> {
                 .zip(objects.iter().map(|(_, blob)| (*blob).into()))
                 .collect(),
             outputs: vec![names::OBJECT.into()],
+            // From CUDA 13 on, a cubin quotes nvlink's command line, with nvcc's library folders.
+            hide_place: true,
             ..self.step("nvlink", "device code", self.flags.device_link(targets).with(&files))
         })
     }

@@ -41,6 +41,8 @@ pub struct Step<'a> {
     pub outputs: Vec<String>,
     /// Runs in the project's root, not in the step's folder.
     pub in_root: bool,
+    /// The tool writes its own folder's path into its output, so it is started by a fixed one.
+    pub hide_place: bool,
     /// Worth sending through `CUDAPACK_WRAPPER`.
     pub wrappable: bool,
     pub discover: Option<&'a Discover<'a>>,
@@ -112,9 +114,17 @@ pub(super) struct Launch<'a> {
 }
 
 impl Step<'_> {
+    /// A path to the program that leads through a link in the step's folder.
+    fn alias(&self, scratch: &Path) -> Result<PathBuf> {
+        let prefix = self.program.ancestors().nth(2).unwrap_or(Path::new("/"));
+        fs_err::os::unix::fs::symlink(prefix, scratch.join("prefix"))?;
+        Ok(Path::new("/proc/self/cwd/prefix").join(self.program.strip_prefix(prefix)?))
+    }
+
     /// Runs the tool. Its inputs are in `scratch` already.
     pub(super) fn spawn(&self, scratch: &Path, launch: &Launch) -> Result<Run> {
-        let mut command = Command::new(launch.wrapper.unwrap_or(&self.program));
+        let program = if self.hide_place { self.alias(scratch)? } else { self.program.clone() };
+        let mut command = Command::new(launch.wrapper.unwrap_or(&program));
         command.args(launch.wrapper.map(|_| &self.program));
         command.args(self.args.iter().map(|arg| arg.replace(SCRATCH, &scratch.to_string_lossy())));
         command.current_dir(if self.in_root { launch.root } else { scratch });

@@ -64,13 +64,20 @@ fn a_container_gives_the_hosts_bytes_and_centos_7_loads_them() {
     let files = [("a.cu", source), ("../outside, \"it\"/shared.h", "#define SHARED 7\n")];
     let sandbox = Sandbox::quick("include = ['../outside, \"it\"']", &files);
     assert!(sandbox.run(&["toolchain", "lock"]).ok);
-    let on_host = sandbox.build(&["--locked"]).bytes();
+    let pack = |args: &[&str]| {
+        let dist = sandbox.root.join("target/cudapack/dist");
+        std::fs::remove_dir_all(&dist).ok();
+        let outcome = sandbox.run(&[&["pack"], args].concat());
+        assert!(outcome.ok, "{}", outcome.said());
+        (outcome, std::fs::read_to_string(dist.join("SHA256SUMS")).unwrap())
+    };
+    let (_, on_host) = pack(&["--locked"]);
     for image in [image("stream9", GlibcVersion::new(2, 34)).as_str(), centos7()] {
         let args = ["--locked", &format!("--container={image}")];
-        let inside = sandbox.build(&args);
+        let (inside, sums) = pack(&args);
         assert!(inside.ran("cicc") > 0 && inside.ran("link") > 0, "{image} compiled nothing");
-        assert!(inside.bytes() == on_host, "{image} gave other bytes");
-        assert_eq!(sandbox.build(&args).ran_in_all(), 0);
+        assert_eq!(sums, on_host, "{image}");
+        assert_eq!(pack(&args).0.ran_in_all(), 0);
         let record = std::fs::read_to_string(sandbox.root.join("target/cudapack/container.json"));
         assert!(record.unwrap().contains(docker(&["inspect", "--format={{.Id}}", image]).trim()));
     }

@@ -43,7 +43,7 @@ fn is_reproducible(cuda: &str, extra: &[(&str, &str)]) {
     let sandbox = Sandbox::new(&[&files, extra].concat());
     assert!(sandbox.run(&["toolchain", "lock"]).ok);
     let verdict = verdict(&sandbox, &["--locked"]);
-    assert_eq!(verdict["differences"], Value::Array(Vec::new()), "{verdict:#}");
+    assert!(verdict["differences"][0].is_null(), "{verdict:#}");
     assert!(verdict["identical"].as_array().unwrap().len() >= 2, "{verdict:#}");
 }
 

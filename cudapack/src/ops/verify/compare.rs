@@ -49,7 +49,7 @@ impl Difference {
     }
 }
 
-/// The differences between two archives that are known not to be equal, libraries first.
+/// The differences between two archives that are known not to be equal.
 pub fn archives(name: &str, paths: [&Path; 2], scratch: &Path) -> Result<Vec<Difference>> {
     let folders = [tempfile::tempdir_in(scratch)?, tempfile::tempdir_in(scratch)?];
     let (release, rebuild) =
@@ -67,7 +67,6 @@ pub fn archives(name: &str, paths: [&Path; 2], scratch: &Path) -> Result<Vec<Dif
                      or by another program";
         found.push(Difference::new(name, cause));
     }
-    found.sort_by_key(|difference| difference.sections.is_empty());
     Ok(found)
 }
 
