@@ -1,4 +1,4 @@
-//! The compiler and linker flags that let an object show its API. None of them changes GPU code.
+//! The compiler and linker flags that let an object show its API. None changes a kernel's code.
 
 use crate::toolchain::{Family, Toolchain};
 
@@ -7,11 +7,16 @@ pub const LINK_FLAGS: &[&str] = &["-Wl,-Bsymbolic-functions"];
 
 /// For nvcc itself.
 pub fn nvcc_flags(toolchain: &Toolchain) -> Vec<&'static str> {
-    if toolchain.version.major < 13 {
-        return Vec::new();
+    // A device link would drop the kernels that no host code launches, which bindings still can.
+    let mut flags = vec!["-Xnvlink=--ignore-host-info"];
+    if toolchain.version.major >= 13 {
+        // CUDA 13 hides the host stubs of kernels, and makes those of templates local to their file.
+        flags.extend([
+            "--device-entity-has-hidden-visibility=false",
+            "--static-global-template-stub=false",
+        ]);
     }
-    // CUDA 13 hides the host stubs of kernels, and makes those of templates local to their file.
-    vec!["--device-entity-has-hidden-visibility=false", "--static-global-template-stub=false"]
+    flags
 }
 
 /// For the host compile of every source: `.cu`, C++ and C.

@@ -5,7 +5,7 @@
 
 use super::model::{Api, Gap, Record};
 
-/// Fills in `align`, `pack`, `tail`, `plain` and the fields' gaps. `None` if no C declaration could
+/// Fills in the record's alignment, packing and gaps. `None` if no C declaration could
 /// have this layout. The records that it contains must be in `api` already.
 pub(super) fn explain(api: &Api, mut record: Record) -> Option<Record> {
     let shapes: Vec<_> = record.fields.iter().map(|field| api.size_and_align(&field.ty)).collect();
@@ -23,6 +23,8 @@ pub(super) fn explain(api: &Api, mut record: Record) -> Option<Record> {
     };
     let pack = [None, Some(16), Some(8), Some(4), Some(2), Some(1)].into_iter().find(fits)?;
     (record.pack, record.align) = (pack, record.align.max(natural(pack)));
+
+    record.over_aligned = record.align > natural(pack);
 
     let mut end = 0_u64;
     for (field, &(size, align)) in record.fields.iter_mut().zip(&shapes) {
@@ -53,8 +55,8 @@ pub(super) fn explain(api: &Api, mut record: Record) -> Option<Record> {
     if used.next_multiple_of(record.align) != record.size {
         record.tail = record.size.checked_sub(used)?;
     }
-    record.plain = !(record.union || record.indirect)
-        && (pack, record.tail, record.align) == (None, 0, natural(None))
+    record.plain = !(record.union || record.indirect || record.over_aligned)
+        && (pack, record.tail) == (None, 0)
         && record
             .fields
             .iter()

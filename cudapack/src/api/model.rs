@@ -214,6 +214,8 @@ pub struct Record {
     pub union: bool,
     pub size: u64,
     pub align: u64,
+    /// `align` is more than its fields ask for.
+    pub over_aligned: bool,
     /// The limit on its fields' alignment, as `#pragma pack` would set it.
     pub pack: Option<u64>,
     /// With those of its base classes, by offset.

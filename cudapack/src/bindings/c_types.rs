@@ -163,7 +163,7 @@ impl Speller<'_> {
             unless: cuda_macro(&record.label).filter(|_| !self.bare),
             size: record.size,
             pack: record.pack,
-            align: (!record.plain && record.align > 1).then_some(record.align),
+            align: record.over_aligned.then_some(record.align),
             members,
         }
     }

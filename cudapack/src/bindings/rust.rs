@@ -12,8 +12,11 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
     for gen if impl in let loop macro match mod move mut override priv pub ref return static struct trait true try type \
     typeof unsafe unsized use virtual where while yield";
 
-/// What cannot be a raw identifier, and what the generated code has a use for.
-const TAKEN: &str = "_ crate self Self super None Some Ok Err cudapack checked kernels kernel_names variables generated \
+/// Keywords that cannot be raw identifiers.
+const PATH_KEYWORDS: &str = "_ crate self Self super";
+
+/// What the generated code has a use for.
+const TAKEN: &str = "None Some Ok Err cudapack checked kernels kernel_names variables generated \
     bool str f32 f64 i8 i16 i32 i64 isize u8 u16 u32 u64 usize";
 
 #[derive(Serialize)]
@@ -216,7 +219,7 @@ fn constant(api: &Api, Constant { label, value }: &Constant) -> Named {
 /// A struct around a number, since C may return a value that no enumerator has.
 fn enumeration(api: &Api, Enum { label, underlying, members, .. }: &Enum) -> EnumView {
     let members = members.iter().map(|member| Named {
-        name: escape(&member.name),
+        name: keyword(&member.name),
         doc: doc(&member.label.doc),
         ty: String::new(),
         value: member.value.to_string(),
@@ -257,7 +260,7 @@ fn record(api: &Api, record: &Record) -> RecordView {
             let ty = spell(api, &field.ty);
             let ty = if unaligned { format!("cudapack::Unaligned<{ty}>") } else { ty };
             fields.push(FieldView {
-                name: escape(&field.label.ident),
+                name: keyword(&field.label.ident),
                 doc: doc(&field.label.doc),
                 ty,
                 offset,
@@ -299,7 +302,7 @@ fn bit_field(api: &Api, field: &Field, storage: &str, storage_offset: u64) -> Bi
         _ => ("raw as _".into(), ""),
     };
     BitField {
-        name: escape(&field.label.ident),
+        name: keyword(&field.label.ident),
         setter: format!("set_{}", field.label.ident),
         doc: doc(&field.label.doc),
         ty,
@@ -334,8 +337,12 @@ fn spell(api: &Api, ty: &Type) -> String {
 }
 
 fn escape(ident: &str) -> String {
+    if listed(TAKEN, ident) { format!("{ident}_") } else { keyword(ident) }
+}
+
+fn keyword(ident: &str) -> String {
     match ident {
-        _ if listed(TAKEN, ident) => format!("{ident}_"),
+        _ if listed(PATH_KEYWORDS, ident) => format!("{ident}_"),
         _ if listed(KEYWORDS, ident) => format!("r#{ident}"),
         _ => ident.to_owned(),
     }

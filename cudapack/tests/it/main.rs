@@ -1,10 +1,13 @@
 //! Tests of the `cargo-cudapack` program, with real toolchains that it installs for itself.
 
 mod bad_input;
+mod bindings;
 mod build;
 mod container;
 mod device_link;
+mod hosts;
 mod rebuild;
 mod release;
+mod round_trip;
 mod support;
 mod toolchain;

@@ -97,6 +97,10 @@ impl<'a> File<'a> {
         Some(first + found.or(fallback)?)
     }
 
+    pub fn first_on_line(&self, at: usize) -> Token<'a> {
+        self.tokens[self.tokens.partition_point(|token| token.line < self.tokens[at].line)]
+    }
+
     /// Where the declaration that holds the token at `at` begins.
     pub fn start(&self, at: usize, item: Item) -> usize {
         let begins = |&index: &usize| {

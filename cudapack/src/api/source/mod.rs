@@ -174,11 +174,14 @@ impl<'a> Sources<'a> {
         function.label.doc = docs.into_iter().find(|doc| !doc.is_empty()).unwrap_or_default();
         for (file, at) in defined.into_iter().chain(declared) {
             if parameters.iter().any(|parameter| parameter.name.is_empty()) {
-                let word = file.tokens[at].text;
-                let found = if word == name {
-                    names(&file.tokens[at + 1..])
-                } else {
-                    self.in_macro(word, &names, 0)
+                let found = match &file.tokens[at..] {
+                    [word, rest @ ..]
+                        if word.text == name
+                            && rest.first().is_some_and(|next| next.text == "(") =>
+                    {
+                        names(rest)
+                    }
+                    _ => self.in_macro(file.first_on_line(at).text, &names, 0),
                 };
                 let unnamed = parameters
                     .iter_mut()

@@ -18,14 +18,19 @@ const KEYWORDS: &str = "abstract as async await base bool break byte case catch 
     string struct switch this throw true try typeof uint ulong unchecked unmanaged unsafe ushort using var virtual void \
     volatile while __arglist __makeref __reftype __refvalue";
 
-/// What the templates declare or use without qualification, and what every object has.
-const TAKEN: &str = "AppContext ArgumentException ArgumentOutOfRangeException BitConverter CallingConvention CudaEvent \
-    CudaException CudaGraph CudaObject CudaStream Delegate DevicePtr Dim3 DllImport DllNotFoundException \
-    EntryPointNotFoundException Equals Exception FieldOffset Finalize GC GCHandle GCHandleType GetHashCode GetType Gpu \
-    GpuMemory IDisposable IndexOutOfRangeException IntPtr Interop KernelNames Kernels LayoutKind Library Marshal \
-    MarshalAs MemberwiseClone MemoryMarshal MethodImpl MethodImplOptions Native NativeException NativeLibrary \
-    NotSupportedException ObjectDisposedException PlatformID ReferenceEquals StringComparison StructLayout ThreadStatic \
-    ToString UnmanagedFunctionPointer UnmanagedType Unsafe Variables VoidPtr _failed _frame _result";
+/// What every object has, and the class that properties call. No field may hide these.
+const INHERITED: &str =
+    "Equals Finalize GetHashCode GetType MemberwiseClone ReferenceEquals ToString Interop";
+
+/// What the templates declare, or use without qualification.
+const TAKEN: &str = "AppContext ArgumentException ArgumentOutOfRangeException BitConverter \
+    CallingConvention CudaEvent CudaException CudaGraph CudaObject CudaStream Delegate DevicePtr \
+    Dim3 DllImport DllNotFoundException EntryPointNotFoundException Exception FieldOffset GC \
+    GCHandle GCHandleType Gpu GpuMemory IDisposable IndexOutOfRangeException IntPtr KernelNames \
+    Kernels LayoutKind Library Marshal MarshalAs MemoryMarshal MethodImpl MethodImplOptions Native \
+    NativeException NativeLibrary NotSupportedException ObjectDisposedException PlatformID \
+    StringComparison StructLayout ThreadStatic UnmanagedFunctionPointer UnmanagedType Unsafe \
+    Variables VoidPtr _failed _frame _result";
 
 #[derive(Serialize)]
 pub struct Page<'a> {
@@ -221,7 +226,11 @@ fn method_names(
 fn escape(ident: &str) -> String {
     // `_0` and its like are the templates' own variables and fields.
     let numbered = ident.strip_prefix('_').is_some_and(|rest| rest.parse::<u32>().is_ok());
-    if numbered || listed(TAKEN, ident) { format!("{ident}_") } else { keyword(ident) }
+    if numbered || listed(TAKEN, ident) || listed(INHERITED, ident) {
+        format!("{ident}_")
+    } else {
+        keyword(ident)
+    }
 }
 
 fn keyword(ident: &str) -> String {

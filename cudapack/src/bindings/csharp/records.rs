@@ -4,8 +4,9 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::{doc, element, escape, spell};
+use super::{INHERITED, doc, element, escape, keyword, spell};
 use crate::api::model::{Api, Field, Record, Type};
+use crate::bindings::listed;
 
 /// The most fields in an array's struct. A longer array is made of shorter ones.
 const FAN_OUT: u64 = 16;
@@ -103,8 +104,8 @@ fn add_fields(api: &Api, fields: &[Field], start: u64, view: &mut RecordView) {
             add_fields(api, &api.records[inner].fields, first, view);
             continue;
         }
-        let mut name = escape(&field.label.ident);
-        if name == view.name || name.starts_with("_byte") {
+        let mut name = keyword(&field.label.ident);
+        if name == view.name || name.starts_with("_byte") || listed(INHERITED, &name) {
             name.push('_');
         }
         let (doc, ty) = (doc(&field.label.doc), spell(api, &field.ty));
