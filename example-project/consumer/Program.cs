@@ -56,6 +56,13 @@ static class Program
         var nearest = new int[points.Length];
         status = Native.geo_nearest(sites, sites.Length, points, points.Length, nearest);
         Check("geo_nearest", status, nearest.SequenceEqual(points.Select(p => Nearest(sites, p))));
+
+        // A kernel needs no host function: C# can launch it on memory that stays on the GPU.
+        using (var buffer = new DeviceBuffer<geo_point>(points))
+        {
+            Kernels.geo_transform_kernel(Dim3.Cover(points.Length, 256), 256, Map, buffer, points.Length);
+            Check("geo_transform_kernel", buffer.ToArray().SequenceEqual(expected));
+        }
     }
 
     static int Nearest(geo_point[] sites, geo_point p)

@@ -5,6 +5,7 @@ mod bindings;
 mod build;
 mod container;
 mod device_link;
+mod example;
 mod hosts;
 mod rebuild;
 mod release;

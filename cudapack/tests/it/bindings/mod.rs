@@ -15,7 +15,8 @@ const FILES: &[(&str, &str)] = &[
 const FSHARP: &str = "open Demo
 let mutable named = Named(mode = Mode.On)
 Native.rename_it(&named)
-printfn \"%d%s\" (Native.sum([| 1; 2; 3 |], 3)) (named.name.ToString())
+let values = [| 1; 2; 3 |]
+printfn \"%d%s\" (Native.sum(values, 3)) (named.name.ToString())
 ";
 
 fn exported(built: &Outcome) -> String {

@@ -1,0 +1,1 @@
+__global__ void set(int* value, int to) { *value = to; }
