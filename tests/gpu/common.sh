@@ -78,9 +78,16 @@ package_program() {
     dotnet_program "app-$2" "$2"
 }
 
-# mono_program NAME SOURCE...: compiles with mcs, and bundles Mono so that the program runs without it.
+# mono_program NAME SOURCE...: compiles $OUT/NAME.exe with mcs, and puts a Mono that can run it in the kit.
 mono_program() {
-    mcs -warnaserror -optimize -out:"$1.exe" "${@:2}"
-    mkbundle --simple --no-machine-config --config /etc/mono/config --i18n none -L /usr/lib/mono/4.5 \
-        --library /usr/lib/libmono-native.so -o "$OUT/$1" "$1.exe"
+    mcs -warnaserror -optimize -out:"$OUT/$1.exe" "${@:2}"
+    echo 'class Host { static int Main(string[] args) => System.AppDomain.CurrentDomain.ExecuteAssembly(args[0]); }' >host.cs
+    mcs host.cs
+    mkbundle --simple --nodeps --no-machine-config --config /etc/mono/config --i18n none -L /usr/lib/mono/4.5 \
+        --library /usr/lib/libmono-native.so -o "$OUT/../mono" host.exe /usr/lib/mono/4.5/{mscorlib,System.Core}.dll
+}
+
+# on_mono EXE: runs a program that mono_program made.
+on_mono() {
+    unaided ../mono "$1"
 }

@@ -70,8 +70,8 @@ fn add_comments<'a>(
     let mut line = first;
     while let Some(start) = gap.find('/') {
         let (before, rest) = gap.split_at(start);
-        let length = if rest.starts_with("/*") {
-            rest[2..].find("*/").map(|end| end + 4)
+        let length = if let Some(block) = rest.strip_prefix("/*") {
+            block.find("*/").map(|end| end + 4)
         } else {
             rest.find('\n')
         };
