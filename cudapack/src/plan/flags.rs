@@ -135,6 +135,8 @@ impl<'a> Flags<'a> {
                         args.pop();
                         args.extend(self.defines());
                     }
+                    // The name of a lone cubin begins with the source's.
+                    _ if arg.ends_with(".cubin") => args.push(arg.clone()),
                     _ => args.push(arg.replace(SEED, &seed).replace(names::SOURCE, &path)),
                 }
             }
