@@ -82,12 +82,16 @@ package_program() {
 mono_program() {
     mcs -warnaserror -optimize -out:"$OUT/$1.exe" "${@:2}"
     echo 'class Host { static int Main(string[] args) => System.AppDomain.CurrentDomain.ExecuteAssembly(args[0]); }' >host.cs
+    echo '<configuration><dllmap dll="System.Native" target="libmono-native.so.0"/></configuration>' >host.config
     mcs host.cs
-    mkbundle --simple --nodeps --no-machine-config --config /etc/mono/config --i18n none -L /usr/lib/mono/4.5 \
+    # Mono's own library comes after those that it needs, other than glibc's.
+    local libraries
+    mapfile -t libraries < <(ldd /usr/lib/libmono-native.so | awk '/=>/ && !/lib(c|m|resolv)\./ { print $3 "\n--library" }' | tac)
+    mkbundle --simple --nodeps --no-machine-config --config host.config --i18n none -L /usr/lib/mono/4.5 "${libraries[@]}" \
         --library /usr/lib/libmono-native.so -o "$OUT/../mono" host.exe /usr/lib/mono/4.5/{mscorlib,System.Core}.dll
 }
 
 # on_mono EXE: runs a program that mono_program made.
 on_mono() {
-    unaided ../mono "$1"
+    unaided MONO_CFG_DIR=. ../mono "$1"
 }
