@@ -7,7 +7,7 @@ use crate::support::{KERNEL, Sandbox};
 /// Everything that tends to carry a path, a time or a random number into a library.
 const TELLTALE: &str = r#"
 #include <cassert>
-#include "../../common/inline.cuh"
+#include <inline.cuh>
 extern __constant__ float factor;
 __device__ float twice(float);
 namespace { __device__ int calls; __global__ void hidden() { calls++; } }
@@ -32,7 +32,9 @@ fn verdict(sandbox: &Sandbox, args: &[&str]) -> Value {
 }
 
 fn is_reproducible(cuda: &str, extra: &[(&str, &str)]) {
-    let manifest = format!("cuda = '{cuda}'\narch = 75\nnvcc-flags = ['-lineinfo']\n");
+    let manifest = format!(
+        "cuda = '{cuda}'\narch = 75\nnvcc-flags = '-lineinfo'\ninclude = ['.', '../common']"
+    );
     let files = [
         ("cudapack.toml", manifest.as_str()),
         ("src/a.cu", TELLTALE),
@@ -42,7 +44,8 @@ fn is_reproducible(cuda: &str, extra: &[(&str, &str)]) {
     ];
     let sandbox = Sandbox::new(&[&files, extra].concat());
     assert!(sandbox.run(&["toolchain", "lock"]).ok);
-    let verdict = verdict(&sandbox, &["--locked"]);
+    assert!(sandbox.run(&["toolchain", "install", "--dotnet"]).ok);
+    let verdict = verdict(&sandbox, &["--locked", "--offline"]);
     assert!(verdict["differences"][0].is_null(), "{verdict:#}");
     assert!(verdict["identical"].as_array().unwrap().len() >= 2, "{verdict:#}");
 }

@@ -47,17 +47,12 @@ pub fn project(project: &Project, inputs: &[PathBuf], place: &Path) -> Result<Pr
     let copy = place.join("elsewhere/".repeat(depth)).join("a copy");
     fs_err::create_dir_all(&copy)?;
     for folder in folders {
-        fs_err::create_dir_all(copy.join(folder).join("."))?;
+        fs_err::create_dir_all(copy.join(folder))?;
     }
     let mut time = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
     for file in files.iter().rev() {
         let path = copy.join(file);
-        // One folder at a time, since `a/../b` needs `a` too.
-        for folder in path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
-            if !folder.exists() {
-                fs_err::create_dir(folder)?;
-            }
-        }
+        fs_err::create_dir_all(path.parent().unwrap_or(&copy))?;
         let mut created = fs_err::File::create(&path)?;
         std::io::copy(&mut fs_err::File::open(root.join(file))?, &mut created)?;
         time += Duration::from_secs(61);
