@@ -28,7 +28,9 @@ pub fn command(
     let program = program::Program::this(env)?;
     let mut command = engine.command(env);
     command.args(["run", "--rm", "--interactive", "--init", "--pull=never", "--network=none"]);
-    command.args(["--read-only", "--tmpfs=/tmp:exec,mode=1777", "--log-driver=none"]);
+    command.args(["--read-only", "--log-driver=none"]);
+    // Not /tmp, which would take its permissions from the image, or from a project mounted in it.
+    command.args(["--tmpfs=/.cudapack/tmp:exec,mode=1777", "--env=TMPDIR=/.cudapack/tmp"]);
     // SELinux's alternative, `:z`, would relabel the user's files for good.
     command.args(["--security-opt=label=disable", "--security-opt=no-new-privileges"]);
     command.args(engine.user_options(env)?);

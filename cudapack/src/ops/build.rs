@@ -144,6 +144,7 @@ impl Build<'_> {
         let Self { project, options, env, cache, .. } = *self;
         let mut last =
             LastBuild::open(&self.state.join(format!("{}.json", options.profile.name())), reporter);
+        last.review_added_libs(project);
         let mut retries = 0..RETRIES;
         loop {
             let needs = Needs {

@@ -10,6 +10,7 @@ use super::build::Built;
 use crate::cache::{Digest, Stamp};
 use crate::event::{Event, Reporter};
 use crate::exec::Runner;
+use crate::manifest::Project;
 use crate::{Result, fs};
 
 /// A successful build, and the state of everything that it looked at or wrote.
@@ -50,6 +51,15 @@ impl<'a> LastBuild<'a> {
         Self { path: path.to_owned(), record, reporter, remarks: Mutex::default(), added_libs }
     }
 
+    /// Drops the added libraries that the sources have stopped including.
+    pub fn review_added_libs(&mut self, project: &Project) {
+        let touched = |record: &Record| record.stamps.iter().any(|(path, s)| Stamp::of(path) != *s);
+        if !self.added_libs.is_empty() && self.record.as_ref().is_some_and(touched) {
+            let included = super::toolchain::included_libraries(project);
+            self.added_libs.retain(|library| included.contains(&project.link_name(library)));
+        }
+    }
+
     /// The last build's result, if it was for `key` and no file has been touched since.
     pub fn replay(&self, key: Digest) -> Option<Built> {
         let record = self
@@ -85,10 +95,7 @@ impl<'a> LastBuild<'a> {
 
 /// Every path that the project's last build looked at.
 #[cfg(feature = "cli")]
-pub(super) fn inputs(
-    project: &crate::manifest::Project,
-    profile: crate::plan::Profile,
-) -> Result<Vec<PathBuf>> {
+pub(super) fn inputs(project: &Project, profile: crate::plan::Profile) -> Result<Vec<PathBuf>> {
     let path = project.target_dir.join(format!("cudapack/.state/{}.json", profile.name()));
     let record = LastBuild::open(&path, &|_| ()).record.ok_or_else(|| {
         crate::Error::new("files changed while the project was being built").hint("try again")

@@ -138,7 +138,7 @@ fn an_install_survives_rivals_interruption_and_wrong_hashes() {
 
 #[test]
 fn a_lock_pins_every_part_and_locked_holds_the_project_to_it() {
-    let source = format!("#ifdef LATER\n#include <cufft.h>\n#endif\n{KERNEL}");
+    let source = format!("#include <cufft.h>\n{KERNEL}");
     let mut sandbox = Sandbox::quick("", &[("a.cu", &source)]);
     assert!(sandbox.fails(&["build", "--locked"]).contains("toolchain lock"));
     assert!(sandbox.run(&["toolchain", "lock"]).ok);
@@ -154,6 +154,12 @@ fn a_lock_pins_every_part_and_locked_holds_the_project_to_it() {
         toolchain("12.9").version.to_string()
     );
     assert!(outcome.said().contains("CUDAPACK_NVCC is ignored"));
+
+    sandbox.write("a.cu", KERNEL);
+    assert!(sandbox.run(&["toolchain", "lock"]).ok);
+    let text = std::fs::read_to_string(sandbox.root.join("cudapack.lock")).unwrap();
+    assert!(!text.contains("cufft"));
+    sandbox.build(&["--locked"]);
 
     sandbox.edit("cudapack.toml", "12.9", "13.0");
     assert!(sandbox.fails(&["build", "--locked"]).contains("it lacks CUDA 13.0"));
