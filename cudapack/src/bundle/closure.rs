@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::policy::{self, OPENED};
-use super::{Library, Machine, file_name, is_elf, map};
+use super::{Elf, Library, Machine, file_name, is_elf, map};
 use crate::cache::{Cache, Digest};
 use crate::env::Env;
 use crate::manifest::Linkage;
@@ -131,7 +131,7 @@ pub fn opened(
     let mut opened = Vec::new();
     for rule in OPENED.iter().filter(|rule| names.iter().any(|name| name.starts_with(rule.by))) {
         if rule.only_for.is_none_or(called) {
-            let search = || Ok(name_in(&map(&real)?, rule.stem));
+            let search = || Ok(name_in(Elf::section(&map(&real)?, ".rodata")?, rule.stem));
             let name = match cache {
                 Some(cache) => cache.memo(&("opens", rule.stem), &[&real], search)?,
                 None => search()?,

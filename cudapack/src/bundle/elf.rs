@@ -214,17 +214,20 @@ impl Elf {
 
     /// The fat binaries that the library registers with the CUDA runtime.
     pub fn registered_code(bytes: &[u8]) -> Result<&[u8]> {
-        let sections = Header::parse(bytes)?.sections(LE, bytes)?;
-        let section = sections.section_by_name(LE, b".nv_fatbin");
-        section.map_or(Ok(&[]), |(_, section)| Ok(section.data(LE, bytes)?))
+        Self::section(bytes, ".nv_fatbin")
     }
 
     /// The sections of plain data, where a library keeps fat binaries that it loads by itself.
     pub fn data_sections(bytes: &[u8]) -> Result<Vec<&[u8]>> {
+        let names = [".rodata", ".data", ".lrodata", ".ldata"];
+        names.iter().map(|name| Self::section(bytes, name)).collect()
+    }
+
+    /// A section's contents. One that is not there has none.
+    pub(super) fn section<'a>(bytes: &'a [u8], name: &str) -> Result<&'a [u8]> {
         let sections = Header::parse(bytes)?.sections(LE, bytes)?;
-        let names: [&[u8]; 4] = [b".rodata", b".data", b".lrodata", b".ldata"];
-        let found = names.iter().filter_map(|name| sections.section_by_name(LE, name));
-        found.map(|(_, section)| Ok(section.data(LE, bytes)?)).collect()
+        let section = sections.section_by_name(LE, name.as_bytes());
+        section.map_or(Ok(&[]), |(_, section)| Ok(section.data(LE, bytes)?))
     }
 }
 

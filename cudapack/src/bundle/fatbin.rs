@@ -169,3 +169,50 @@ impl<'a> Image<'a> {
 fn damaged() -> Error {
     Error::new("its fat binary is truncated or damaged").hint("build or copy the file again")
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::bundle::GpuCode;
+
+    /// One module with PTX 8.8 for `90a`, packed with LZ4.
+    fn sample() -> Vec<u8> {
+        let ptx = b".visible .entry first(\n) {} .entry second () {}";
+        let packed = lz4_flex::block::compress(ptx);
+        let mut header = [0; IMAGE_HEADER];
+        let (size, flags) = (packed.len() as u32, (LZ4 | SPECIFIC) as u32);
+        let fields =
+            [(0, 1), (4, 64), (8, size), (16, size), (24, 0x8_0008), (28, 90), (40, flags)];
+        for (at, value) in fields.into_iter().chain([(56, ptx.len() as u32)]) {
+            header[at..at + 4].copy_from_slice(&value.to_le_bytes());
+        }
+        [&START[..], &(64 + u64::from(size)).to_le_bytes(), &header, &packed].concat()
+    }
+
+    #[test]
+    fn modules_are_found_among_other_data() {
+        let bytes = [&b"data"[..], &sample(), &[0; 3], &sample()].concat();
+        let found: Vec<_> = modules(&bytes).map(Result::unwrap).collect();
+        let image = found[1][0];
+        assert_eq!((found.len(), image.arch.to_string()), (2, "90a".into()));
+        assert_eq!(image.toolkit(), Some(CudaVersion::new(12, 9)));
+        assert_eq!(image.kernels().unwrap(), ["first", "second"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn damage_is_an_error_or_stays_within_the_file(
+            edits in prop::collection::vec((8..sample().len(), any::<u8>()), 1..4),
+        ) {
+            let mut bytes = sample();
+            edits.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+            if let Ok(code) = GpuCode::read(&bytes) {
+                prop_assert!(code.registered.values().map(|t| t.bytes).sum::<u64>() < bytes.len() as u64);
+            }
+        }
+    }
+}

@@ -28,7 +28,9 @@ impl Dependencies<'_> {
     /// Whether anything that is loaded with `root`, bundled or not, uses the shared libstdc++.
     pub fn use_shared_libstdcxx(&self, root: Library) -> bool {
         let all = self.resolve(root, &BTreeMap::new()).unwrap_or_default();
-        all.iter().skip(1).flat_map(Library::needs).any(|need| need == "libstdc++.so.6")
+        // One that lists it and uses none of its symbols, as nvrtc's builtins do, throws nothing.
+        let mut versions = all.iter().skip(1).flat_map(|library| &library.elf.version_needs);
+        versions.any(|(file, _)| file == "libstdc++.so.6")
     }
 
     fn resolve(&self, root: Library, link: &BTreeMap<String, Linkage>) -> Result<Vec<Library>> {

@@ -11,6 +11,8 @@ pub mod nupkg;
 pub mod release;
 #[cfg(feature = "cli")]
 pub mod tarball;
+#[cfg(all(test, feature = "cli"))]
+mod tests;
 #[cfg(feature = "cli")]
 pub mod unpack;
 

@@ -39,7 +39,7 @@ pub fn entries(release: &Release, identity: &Identity) -> Result<Entries> {
 
     // Cargo's authors come with addresses, which a gallery should not show.
     let authors = metadata.authors.iter().map(|a| a.split(" <").next().unwrap_or(a).trim());
-    let authors = authors.filter(|author| !author.is_empty()).collect::<Vec<_>>().join(", ");
+    let authors = authors.filter(|author| !author.is_empty()).collect::<Vec<_>>().join(",");
     let mut tags: Vec<_> = metadata.keywords.iter().map(String::as_str).collect();
     tags.extend(
         ["cuda", "native"].into_iter().filter(|tag| !metadata.keywords.contains(&(*tag).into())),

@@ -3,12 +3,17 @@
 mod bad_input;
 mod bindings;
 mod build;
+mod bundle;
+mod consumers;
 mod container;
 mod device_link;
 mod example;
 mod hosts;
+mod inspect;
+mod pack;
 mod rebuild;
 mod release;
 mod round_trip;
 mod support;
 mod toolchain;
+mod vendor;
