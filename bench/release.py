@@ -118,7 +118,13 @@ def pack(work: Path) -> None:
 
     def row(name: str, cost: Cost, *archives: int | None) -> tuple[str, ...]:
         shown = [f"{size / 1e6:.1f} MB" if size else "" for size in archives]
-        return (name, f"{cost.seconds:.2f} s", f"{cost.seconds / ours.seconds:.1f}x", f"{cost.megabytes:.0f} MB", *shown)
+        return (
+            name,
+            f"{cost.seconds:.2f} s",
+            f"{cost.seconds / ours.seconds:.1f}x",
+            f"{cost.megabytes:.0f} MB",
+            *shown,
+        )
 
     print(f"Packing {payload / 1e6:.0f} MB on {len(os.sched_getaffinity(0))} cores. cudapack writes both archives.\n")
     table(

@@ -14,6 +14,10 @@ use crate::package::dist;
 use crate::plan::Profile;
 use crate::{Result, fs};
 
+/// What else may lie beside the output: `verify`'s rebuild, and the folder that the example gives
+/// NuGet for its copies of the packages.
+const EXTRAS: [&str; 4] = ["timings.html", "container.json", "rebuilt", "restored"];
+
 /// What was removed.
 #[derive(Debug, Default, Serialize)]
 pub struct Cleaned {
@@ -41,10 +45,7 @@ pub fn output(target_dir: &Path, reporter: &dyn Reporter) -> Result<Cleaned> {
         let entries = fs_err::read_dir(&top)?.flatten();
         let partial = entries.filter(|e| e.file_name().to_string_lossy().starts_with(fs::PARTIAL));
         made.extend(
-            partial
-                .map(|entry| entry.path())
-                .chain(["timings.html", "container.json"].map(|f| top.join(f)))
-                .chain([state]),
+            partial.map(|entry| entry.path()).chain(EXTRAS.map(|f| top.join(f))).chain([state]),
         );
     }
     for path in made {

@@ -252,7 +252,7 @@ fn no_damage_to_a_library_causes_a_panic() {
         if let Ok(library) = Library::read("libgood.so", &copy) {
             bundle::audit(std::slice::from_ref(&library), &|_| false, "2.17".parse().ok());
             _ = bundle::strip(&bytes, &stripped, Some(&symbols));
-            let soname = (edits.len() % 2 == 0).then(|| "libother.so".to_owned());
+            let soname = edits.len().is_multiple_of(2).then(|| "libother.so".to_owned());
             let result = bundle::repair(&library, &Repair { soname, ..Repair::default() });
             repaired.set(repaired.get() + usize::from(result.is_ok()));
         }
