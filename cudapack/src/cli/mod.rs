@@ -5,6 +5,7 @@ mod clean;
 mod console;
 mod doctor;
 mod inspect;
+mod new;
 pub mod options;
 mod pack;
 mod toolchain;
@@ -42,6 +43,8 @@ enum Command {
     Verify(verify::Args),
     /// Show the toolkits, compilers, GPUs and .NET found, and what is wrong
     Doctor(doctor::Args),
+    /// Create a project from a template
+    New(new::Args),
     /// Install, list and lock managed toolchains
     #[command(subcommand)]
     Toolchain(toolchain::Command),
@@ -57,6 +60,7 @@ impl Command {
             Self::Build(args) => build::run(&args, env, console),
             Self::Pack(args) => pack::run(&args, env, console),
             Self::Inspect(args) => inspect::run(&args, env, console),
+            Self::New(args) => new::run(&args, env, console),
             Self::Clean(args) => clean::run(&args, env, console),
             Self::Doctor(args) => doctor::run(&args, env, console),
             Self::Verify(args) => verify::run(&args, env, console),

@@ -3,7 +3,7 @@
 mod cargo;
 pub(crate) mod document;
 mod metadata;
-mod names;
+pub(crate) mod names;
 mod paths;
 mod select;
 mod settings;

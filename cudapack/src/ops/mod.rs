@@ -14,6 +14,8 @@ pub mod layout;
 mod library;
 pub mod managed;
 #[cfg(feature = "cli")]
+pub mod new;
+#[cfg(feature = "cli")]
 pub mod pack;
 #[cfg(feature = "cli")]
 mod prebuilt;
