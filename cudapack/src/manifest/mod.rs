@@ -113,8 +113,16 @@ impl Project {
 
     /// What the manifest alone asks of a toolchain.
     pub fn needs_unlocked(&self) -> Needs {
-        let libs = self.libs.iter().map(|name| self.link_name(name)).collect();
+        let libs = self.link_names().collect();
         Needs { cuda: self.cuda.clone(), glibc: self.glibc, libs, ..Needs::default() }
+    }
+
+    /// The libraries that the manifest asks for. One that `[link]` makes static counts, since a
+    /// toolkit can have its header without having that form of it.
+    pub fn link_names(&self) -> impl Iterator<Item = String> {
+        let is_static = |name: &&String| self.link[*name] == Linkage::Static;
+        let more = self.link.keys().filter(is_static).filter(|name| !self.libs.contains(name));
+        self.libs.iter().chain(more).map(|name| self.link_name(name))
     }
 
     /// NVIDIA's static libraries have names of their own: `cufft` gives `cufft_static` when

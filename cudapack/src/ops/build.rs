@@ -148,7 +148,7 @@ impl Build<'_> {
         let mut retries = 0..RETRIES;
         loop {
             let needs = Needs {
-                libs: project.libs.iter().chain(&last.added_libs).cloned().collect(),
+                libs: project.link_names().chain(last.added_libs.iter().cloned()).collect(),
                 ..options.needs(project)?
             };
             let toolchain = toolchain::resolve(&needs, env, cache, reporter)?;

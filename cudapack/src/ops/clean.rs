@@ -42,17 +42,25 @@ pub fn output(target_dir: &Path, reporter: &dyn Reporter) -> Result<Cleaned> {
         made.extend(
             dist::listed(&feed).into_keys().chain([dist::SUMS.into()]).map(|f| feed.join(f)),
         );
-        let entries = fs_err::read_dir(&top)?.flatten();
-        let partial = entries.filter(|e| e.file_name().to_string_lossy().starts_with(fs::PARTIAL));
-        made.extend(
-            partial.map(|entry| entry.path()).chain(EXTRAS.map(|f| top.join(f))).chain([state]),
-        );
+        made.extend(EXTRAS.map(|name| top.join(name)).into_iter().chain([state]));
+        cleaned = unfinished(target_dir)?;
     }
     for path in made {
         cleaned.remove(&path)?;
         // This stops at the first folder that still holds something.
         let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top));
         _ = folders.try_for_each(std::fs::remove_dir);
+    }
+    Ok(cleaned)
+}
+
+/// Removes what interrupted runs left behind. The caller holds the project's lock.
+pub(super) fn unfinished(target_dir: &Path) -> Result<Cleaned> {
+    let mut cleaned = Cleaned::default();
+    for entry in fs_err::read_dir(target_dir.join("cudapack"))?.flatten() {
+        if entry.file_name().to_string_lossy().starts_with(fs::PARTIAL) {
+            cleaned.remove(&entry.path())?;
+        }
     }
     Ok(cleaned)
 }

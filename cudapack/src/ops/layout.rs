@@ -285,7 +285,10 @@ fn runs_on(libraries: &[Library], audit: &Audit) -> String {
         let each = working.iter().map(|(gpu, names, _)| format!("sm_{gpu} ({names})"));
         format!("only {}", each.collect::<Vec<_>>().join(", "))
     };
-    let jit = working.iter().find(|card| card.2 == Coverage::Jit).zip(audit.driver.ptx);
+    let jit = working
+        .iter()
+        .find(|card| card.2 == Coverage::Jit)
+        .zip(audit.driver.ptx.filter(|ptx| Some(*ptx) > audit.driver.sass));
     let jit = jit.map(|(_, floor)| format!("; those that compile its PTX need {}", floor.driver()));
     format!("{line}, for {gpus}{}", jit.unwrap_or_default())
 }

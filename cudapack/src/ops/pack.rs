@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::build::{BuildOptions, arch_setting, build};
 use super::layout::{self, Layout, RECORD, Shipped};
-use super::{managed, prebuilt};
+use super::{clean, managed, prebuilt};
 use crate::bundle::{self, Provenance, policy};
 use crate::cache::Digest;
 use crate::env::Env;
 use crate::event::Reporter;
-use crate::manifest::Project;
+use crate::manifest::{Linkage, Project};
 use crate::package::dist::{self, Archive};
 use crate::package::release::{Component, Identity, Release};
 use crate::package::{Content, Entries, nupkg, sha256, tarball};
@@ -66,10 +66,19 @@ pub fn pack(
     };
 
     let start = Instant::now();
+    // A pack that was killed can leave as much as three copies of the libraries.
+    clean::unfinished(&project.target_dir)?;
     let folder = layout::folder(project, options.profile);
     let mut release = release(project, &folder, &layout, reporter)?;
-    let has_shared_runtime = |library: &Shipped| policy::link_name(&library.name) == "cudart";
-    release.cuda = cuda.filter(|_| !layout.libraries.iter().any(has_shared_runtime));
+    if let Some(cuda) = cuda {
+        let others = project.link.iter().filter(|(name, _)| *name != "cudart");
+        let statics =
+            others.filter(|(name, how)| **how == Linkage::Static && policy::is_nvidia(name));
+        let runtime = project.link.get("cudart").is_none_or(|how| *how == Linkage::Static);
+        release.statics.extend(runtime.then(|| "cudart".to_owned()));
+        release.statics.extend(statics.map(|(name, _)| name.clone()));
+        release.cuda = cuda;
+    }
     release.commit = commit(project, env);
     release.debug = options.profile == Profile::Debug;
     // A prebuilt library without debug information has no bindings.

@@ -77,7 +77,7 @@ pub fn entries(release: &Release, identity: &Identity) -> Result<Entries> {
 fn license(release: &Release) -> Option<Value> {
     let file =
         |path| json!({ "kind": "file", "text": path, "url": "https://aka.ms/deprecateLicenseUrl" });
-    if !release.bundled().is_empty() {
+    if !release.bundled().is_empty() || release.statics.iter().any(|name| name != "cudart") {
         return Some(file(NOTICE));
     }
     let expression = release.license().map(|text| {

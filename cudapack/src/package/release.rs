@@ -40,8 +40,10 @@ pub struct Release {
     pub metadata: Metadata,
     pub commit: Option<String>,
     pub debug: bool,
-    /// The version of the CUDA runtime inside the library.
-    pub cuda: Option<String>,
+    /// The link names of NVIDIA's static libraries inside the library, such as `cudart`.
+    pub statics: Vec<String>,
+    /// The release of the toolkit that those came from.
+    pub cuda: String,
     /// The project's own library, then what it bundles.
     pub components: Vec<Component>,
     /// The files of `bindings/` and any `.fatbin`, by their paths in the output folder.
@@ -137,6 +139,7 @@ impl Release {
         stored.into_iter().try_for_each(|(text, name)| entries.add(name, text))?;
         let facts = json!({
             "id": self.id, "name": self.name, "license": self.license(), "cuda": self.cuda,
+            "statics": self.statics,
             "has_license_file": self.metadata.license_file.is_some(), "others": others,
         });
         entries.add(NOTICE, render!("notice.txt", &facts)?)?;

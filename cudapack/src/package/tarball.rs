@@ -53,7 +53,6 @@ pub fn entries(release: &Release, identity: &Identity) -> Result<Entries> {
 
 /// The CycloneDX bill of materials. It has no date or serial number, so that it is reproducible.
 fn sbom(release: &Release, version: &str) -> Value {
-    const CUDART: &str = "libcudart_static.a";
     let describe = |library: &Component, version: Option<&str>, license: Option<Value>| {
         let mut value = json!({ "type": "library", "bom-ref": library.name, "name": library.name });
         let hashes = json!([{ "alg": "SHA-256", "content": library.sha256 }]);
@@ -68,13 +67,14 @@ fn sbom(release: &Release, version: &str) -> Value {
         }
         value
     };
-    let cudart = release.cuda.as_ref().map(|cuda| Component {
-        name: CUDART.into(),
-        version: Some(cuda.clone()),
+    let linked_in = |name: &String| Component {
+        name: format!("lib{name}_static.a"),
+        version: Some(release.cuda.clone()),
         nvidia: true,
         ..Component::default()
-    });
-    let others = release.bundled().iter().chain(&cudart).map(|library| {
+    };
+    let statics: Vec<_> = release.statics.iter().map(linked_in).collect();
+    let others = release.bundled().iter().chain(&statics).map(|library| {
         let license = library.license.as_ref().map(|name| json!({ "license": { "name": name } }));
         describe(library, library.version.as_deref(), license)
     });
@@ -82,8 +82,8 @@ fn sbom(release: &Release, version: &str) -> Value {
         describe(library, Some(version), release.license().map(|l| json!({ "expression": l })))
     });
     let dependencies = release.components.iter().enumerate().map(|(index, library)| {
-        let runtime = (index == 0 && cudart.is_some()).then_some(CUDART);
-        let needs: BTreeSet<_> = library.needs.iter().map(String::as_str).chain(runtime).collect();
+        let inside = statics.iter().filter(|_| index == 0).map(|library| &library.name);
+        let needs: BTreeSet<_> = library.needs.iter().chain(inside).collect();
         json!({ "ref": library.name, "dependsOn": needs })
     });
     let tool =

@@ -261,3 +261,20 @@ fn no_damage_to_a_library_causes_a_panic() {
     TestRunner::new(config).run(&edits, test).unwrap();
     assert!((100..1500).contains(&repaired.get()), "{}", repaired.get());
 }
+
+#[test]
+fn what_nvrtc_opens_while_it_runs_travels_with_it() {
+    let source = r#"#include <nvrtc.h>
+        extern "C" int compile() {
+            nvrtcProgram program;
+            nvrtcCreateProgram(&program, "__global__ void k(float* x) { *x = sinf(*x); }", "k.cu", 0, 0, 0);
+            return nvrtcCompileProgram(program, 0, 0);
+        }"#;
+    let project = Sandbox::quick("libs = [\"nvrtc\"]", &[("own.cpp", source)]);
+    let built = project.build(&[]);
+    let builtins = built.library().with_file_name("libnvrtc-builtins.so.12.9");
+    assert_eq!(project.load(built.library(), "compile"), "0");
+    std::fs::remove_file(builtins).unwrap();
+    assert_ne!(project.load(built.library(), "compile"), "0");
+    assert!(!project.run(&["inspect".as_ref(), built.library().as_os_str()]).ok);
+}

@@ -43,7 +43,9 @@ fn a_release_is_the_same_anywhere_and_its_symbols_fit_its_library() {
     let dist = here.root.join("target/cudapack/dist");
     assert!(packed.version.starts_with("0.0.0-dev-"));
     here.edit("k.cu", "42", "43");
+    here.write("target/cudapack/.cudapack-partial-killed/Demo.nupkg", "");
     let changed = here.pack(&[]);
+    assert!(!dist.with_file_name(".cudapack-partial-killed").exists());
     assert_ne!(changed.version, packed.version);
     assert_eq!(names(&dist).len(), 4);
     here.edit("cudapack.toml", "[nuget]", "version = \"01.2+cu12\"\n[nuget]");
