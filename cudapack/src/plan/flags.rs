@@ -241,7 +241,10 @@ impl<'a> Flags<'a> {
     fn compression(&self) -> impl Iterator<Item = &'static str> {
         let mut flags = self.settings.nvcc_flags.iter().chain(self.env.values());
         let chosen = flags.any(|flag| flag.contains("compress"));
-        let zstd = (self.toolchain.version.major >= 13).then_some("--compress-mode=size");
+        // It takes about 0.3 s for each megabyte, which only a release is worth.
+        let is_worth_it = self.profile == Profile::Release;
+        let zstd =
+            (is_worth_it && self.toolchain.version.major >= 13).then_some("--compress-mode=size");
         ["-Xfatbin=-compress-all"].into_iter().chain(zstd).filter(move |_| !chosen)
     }
 
