@@ -9,7 +9,6 @@ pub mod cache;
 pub mod cli;
 mod compile;
 mod container;
-mod cpp;
 pub mod env;
 mod error;
 pub mod event;
@@ -21,6 +20,7 @@ pub mod package;
 pub mod plan;
 pub mod toolchain;
 
+use cudapack_cpp as cpp;
 pub use error::{Context, Error, Result};
 
 /// Makes a property test try the same cases every time.

@@ -31,9 +31,14 @@ pub(super) fn reconsider(unit: Unit) -> Unit {
         Unit::Failed(failure) => &failure.messages,
         Unit::NeedsDeviceLink(_) => return unit,
     };
-    let shown =
-        SIGNS.iter().find(|(sign, _)| messages.iter().any(|message| message.contains(sign)));
-    shown.map_or(unit.clone(), |(_, reason)| Unit::NeedsDeviceLink((*reason).to_owned()))
+    need(messages).map_or(unit, |reason| Unit::NeedsDeviceLink(reason.to_owned()))
+}
+
+/// Why device linking is needed, if `messages` show that it is.
+pub(super) fn need(messages: &[String]) -> Option<&'static str> {
+    let is_shown =
+        |(sign, _): &&(&str, &str)| messages.iter().any(|message| message.contains(sign));
+    SIGNS.iter().find(is_shown).map(|(_, reason)| *reason)
 }
 
 /// The names in a source's device code that matter to other sources.

@@ -31,6 +31,11 @@ pub(super) fn split(log: &str, source: &Path) -> Vec<String> {
     log.split("\n\n").map(message).filter(|message| !message.trim().is_empty()).collect()
 }
 
+/// The first line of the first error.
+pub fn first_error(messages: &[String]) -> Option<&str> {
+    messages.iter().flat_map(|message| message.lines()).find(|line| line.contains("error"))
+}
+
 /// The messages of one build.
 pub struct Diagnostics<'a> {
     runner: &'a Runner<'a>,

@@ -23,41 +23,63 @@ pub fn fingerprint(path: &Path, bytes: &[u8]) -> Digest {
     hash.map_or_else(|| Digest::of(bytes), Digest::from)
 }
 
-/// What one run of the preprocessor read.
+/// What a preprocessor read.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Listing {
     pub files: BTreeSet<PathBuf>,
-    /// Every folder on the search path, whether it exists or not.
-    pub dirs: BTreeSet<PathBuf>,
+    pub search: SearchPath,
 }
 
 impl Listing {
     /// Collects what [`reporting_flags`] produced, and removes it from the run's messages.
     pub fn collect(scratch: &Path, run: &mut Run) -> Result<Self> {
-        let mut listing = Self::default();
+        let mut files = BTreeSet::new();
         for entry in fs_err::read_dir(scratch)? {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == "d") {
-                listing.files.extend(prerequisites(&String::from_utf8_lossy(&fs_err::read(path)?)));
+                let rule = String::from_utf8_lossy(&fs_err::read(path)?).into_owned();
+                files.extend(
+                    prerequisites(&rule).into_iter().filter(|file| !file.starts_with(scratch)),
+                );
             }
         }
-        while let Some((search, rest)) = run.stderr.split_once("End of search list.\n") {
-            let mut kept = String::new();
-            let mut in_list = false;
-            for line in search.lines() {
-                in_list |= line.ends_with("search starts here:");
-                match line.strip_prefix("ignoring ").and_then(|rest| rest.split_once('"')) {
-                    Some((_, dir)) => listing.dirs.extend(dir.strip_suffix('"').map(PathBuf::from)),
-                    None if in_list => {
-                        listing.dirs.extend(line.strip_prefix(' ').map(PathBuf::from))
-                    }
-                    None if line.starts_with("  as it is a") || line.starts_with("clang -cc1") => {}
-                    None => kept.extend([line, "\n"]),
+        Ok(Self { files, search: SearchPath::take(&mut run.stderr) })
+    }
+}
+
+/// Where a preprocessor looks for headers.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct SearchPath {
+    pub dirs: Vec<String>,
+    /// The folders before this one serve only names in quotes.
+    pub first_angled: usize,
+    /// Folders that it leaves out for now, since they do not exist or stand twice.
+    ignored: Vec<String>,
+}
+
+impl SearchPath {
+    /// Takes what `-Wp,-v` printed out of `log`.
+    pub fn take(log: &mut String) -> Self {
+        let mut search = Self::default();
+        while let Some((report, rest)) = log.split_once("End of search list.\n") {
+            let (mut kept, mut in_list) = (String::new(), false);
+            search = Self::default();
+            for line in report.lines() {
+                if let Some((_, dir)) =
+                    line.strip_prefix("ignoring ").and_then(|rest| rest.split_once('"'))
+                {
+                    search.ignored.extend(dir.strip_suffix('"').map(String::from));
+                } else if line.ends_with("search starts here:") {
+                    (in_list, search.first_angled) = (true, search.dirs.len());
+                } else if in_list {
+                    search.dirs.extend(line.strip_prefix(' ').map(String::from));
+                } else if !line.starts_with("  as it is a") && !line.starts_with("clang -cc1") {
+                    kept.extend([line, "\n"]);
                 }
             }
-            run.stderr = kept + rest;
+            *log = kept + rest;
         }
-        Ok(listing)
+        search
     }
 }
 
@@ -92,8 +114,9 @@ impl Headers {
     /// What a compile depends on, in two parts: the toolchain's, which many sources have in
     /// common, and the project's.
     pub fn reads(&self, files: &Files, listing: &Listing) -> Vec<Reads> {
+        let dirs = || listing.search.dirs.iter().chain(&listing.search.ignored);
         let part = |absolute: bool| {
-            let mut reads = Reads { dirs: listing.dirs.clone(), ..Reads::default() };
+            let mut reads = Reads { dirs: dirs().map(PathBuf::from).collect(), ..Reads::default() };
             for path in listing.files.iter().filter(|path| path.is_absolute() == absolute) {
                 let folder = path.parent().unwrap_or(path);
                 for mention in self.mentions(files, path).iter() {
@@ -102,8 +125,8 @@ impl Headers {
                 }
                 // However its name was put together, it was one of these.
                 let text = path.to_string_lossy();
-                let under = |dir: &PathBuf| text.strip_prefix(dir.to_str()?)?.strip_prefix('/');
-                reads.names.extend(listing.dirs.iter().filter_map(under).map(String::from));
+                let under = |dir: &String| text.strip_prefix(dir)?.strip_prefix('/');
+                reads.names.extend(dirs().filter_map(under).map(String::from));
                 reads.files.insert(path.clone());
             }
             reads

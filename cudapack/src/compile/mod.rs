@@ -1,18 +1,24 @@
 //! Compiles a project's sources to objects, by running the plan's commands on the engine.
 
 mod cuda;
+mod device_code;
 mod device_link;
 mod diagnostics;
 mod fatbin;
 mod front;
 mod headers;
+mod imitation;
 mod mentioned;
 mod project;
+mod sharing;
+mod stages;
 mod unit;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
+pub use diagnostics::first_error;
 pub use headers::fingerprint;
 pub use mentioned::mentioned_headers;
 pub use project::{Objects, Verdict};
@@ -24,6 +30,7 @@ use crate::plan::{Command, Flags, HostTools, NotUnderstood, Recipe};
 use crate::{Error, Result};
 use diagnostics::Diagnostics;
 use headers::Headers;
+use imitation::Imitations;
 
 /// Compiles the sources of one project with one toolchain.
 pub struct Compiler<'a> {
@@ -33,6 +40,9 @@ pub struct Compiler<'a> {
     /// Whether to prune, share and take the other shortcuts that leave the result as it is.
     shortcuts: bool,
     headers: Headers,
+    imitations: Imitations,
+    /// How many `.cu` files are being compiled right now.
+    in_flight: AtomicUsize,
     pub diagnostics: Diagnostics<'a>,
     itself: Option<Stamp>,
     plans: Memo<Digest, Result<Arc<Plan>>>,
@@ -62,6 +72,8 @@ impl<'a> Compiler<'a> {
             tools,
             shortcuts,
             headers: Headers::default(),
+            imitations: Imitations::default(),
+            in_flight: AtomicUsize::new(0),
             diagnostics: Diagnostics::new(runner, &flags.renames, cwd),
             itself: Stamp::of_this_program(),
             plans: Memo::default(),

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -98,15 +100,18 @@ impl Compiler<'_> {
             self.runner.reporter.detail("Dirty", format!("{subject}: {why}"));
             let (unit, inputs) = match (language, &plan.recipe) {
                 (Language::Cuda, Ok(recipe)) => {
-                    cuda::compile(self, source, &self.flags.specialize(recipe, source), why)?
+                    self.in_flight.fetch_add(1, Ordering::Relaxed);
+                    let result =
+                        cuda::compile(self, source, &self.flags.specialize(recipe, source), why);
+                    self.in_flight.fetch_sub(1, Ordering::Relaxed);
+                    result?
                 }
                 (Language::Cuda, Err(_)) => {
                     self.in_one_step(source, self.plain_nvcc_step(source, plan)?, why)?
                 }
                 _ => self.in_one_step(source, self.host_step(source, language), why)?,
             };
-            let may_link = !plan.relocatable && self.flags.settings.rdc.is_none();
-            Ok((if may_link { device_link::reconsider(unit) } else { unit }, inputs))
+            Ok((if plan.relocatable { unit } else { device_link::reconsider(unit) }, inputs))
         })
     }
 
@@ -130,6 +135,7 @@ impl Compiler<'_> {
 
     fn in_one_step(&self, source: &Path, step: Step, why: &str) -> Result<(Unit, Inputs)> {
         let step = Step { outputs: vec![names::OBJECT.into()], in_root: true, ..step };
+        let started = SystemTime::now();
         let (run, listing) = self.run_preprocessor(step, why)?;
         let messages = diagnostics::split(&run.stderr, source);
         let unit = match run.outputs.first() {
@@ -141,16 +147,20 @@ impl Compiler<'_> {
             }),
             None => Unit::Failed(Failure { archs: BTreeSet::new(), messages }),
         };
-        Ok((unit, run.inputs))
+        Ok((unit, self.inputs(&listing, started)?))
+    }
+
+    /// The state of the files in `listing`, which were read after something `started`.
+    pub(super) fn inputs(&self, listing: &Listing, started: SystemTime) -> Result<Inputs> {
+        self.runner.snapshot(self.headers.reads(&self.runner.files, listing), started)
     }
 
     /// Runs a step that reads the user's files and has [`headers::reporting_flags`].
     pub(super) fn run_preprocessor(&self, step: Step, why: &str) -> Result<(Run, Listing)> {
         let listing = std::sync::OnceLock::new();
-        let discover = |files: &Files, scratch: &Path, run: &mut Run| {
-            let mut found = Listing::collect(scratch, run)?;
-            found.files.retain(|path| !path.starts_with(scratch));
-            Ok(self.headers.reads(files, listing.get_or_init(|| found)))
+        let discover = |_: &Files, scratch: &Path, run: &mut Run| {
+            _ = listing.set(Listing::collect(scratch, run)?);
+            Ok(Vec::new())
         };
         let run = self.runner.execute(&Step { discover: Some(&discover), ..step }, why)?;
         Ok((run, listing.into_inner().unwrap_or_default()))

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
 pub use files::{Files, Fingerprint, Memo};
@@ -134,30 +134,33 @@ impl<'a> Runner<'a> {
     /// Runs a step without the cache.
     pub fn execute(&self, step: &Step, why: &str) -> Result<Run> {
         let size = step.inputs.iter().map(|(_, input)| input.identity().size).sum();
-        let run = self.job(step.stage, &step.subject, why, (step.rank, size), || {
-            let scratch = tempfile::Builder::new().prefix("step").tempdir_in(&self.scratch)?;
-            for (name, input) in &step.inputs {
-                let bytes: Arc<[u8]> = match input {
-                    Input::Cached(blob) => self.load(*blob)?.into(),
-                    Input::Bytes(bytes, _) => Arc::clone(bytes),
-                };
-                fs_err::write(scratch.path().join(name), bytes)?;
-            }
-            let wrapper = self.wrapper.as_deref().filter(|_| step.wrappable);
-            // A wrapper takes its own settings from the environment.
-            let env = if wrapper.is_some() { &self.env.vars } else { &self.neutral };
-            let started = SystemTime::now();
-            let mut run =
-                step.spawn(scratch.path(), &Launch { root: self.files.root(), wrapper, env })?;
-            if let Some(discover) = step.discover {
-                let reads = discover(&self.files, scratch.path(), &mut run)?;
-                run.inputs = self.snapshot(reads, started)?;
-            }
-            Ok(run)
-        });
+        let run =
+            self.job(step.stage, &step.subject, why, (step.rank, size), || self.execute_here(step));
         let (subject, why) = (step.subject.clone(), Some(why.to_owned()));
         self.reporter.report(Event::Step { stage: step.stage, subject, why });
         run
+    }
+
+    /// Runs a step without the cache, from inside a [`Self::job`] and in that job's slot.
+    pub fn execute_here(&self, step: &Step) -> Result<Run> {
+        let scratch = tempfile::Builder::new().prefix("step").tempdir_in(&self.scratch)?;
+        for (name, input) in &step.inputs {
+            match input {
+                Input::Cached(blob) => fs_err::write(scratch.path().join(name), self.load(*blob)?)?,
+                Input::Bytes(bytes, _) => fs_err::write(scratch.path().join(name), bytes)?,
+            }
+        }
+        let wrapper = self.wrapper.as_deref().filter(|_| step.wrappable);
+        // A wrapper takes its own settings from the environment.
+        let env = if wrapper.is_some() { &self.env.vars } else { &self.neutral };
+        let started = SystemTime::now();
+        let mut run =
+            step.spawn(scratch.path(), &Launch { root: self.files.root(), wrapper, env })?;
+        if let Some(discover) = step.discover {
+            let reads = discover(&self.files, scratch.path(), &mut run)?;
+            run.inputs = self.snapshot(reads, started)?;
+        }
+        Ok(run)
     }
 
     /// Does work of any kind in a slot of the pool.

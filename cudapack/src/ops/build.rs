@@ -302,8 +302,7 @@ impl Session<'_> {
         } else {
             format!("support for {}", cards.join(", "))
         };
-        let first_error =
-            messages.iter().flat_map(|message| message.lines()).find(|line| line.contains("error"));
+        let first_error = compile::first_error(messages);
         let message = format!(
             "{}, so the library has no {effect}\n  {}",
             fails_on(sources, lost),

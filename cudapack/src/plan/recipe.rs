@@ -19,6 +19,7 @@ pub mod names {
     pub const MODULE_ID: &str = "cudapack-unit.module_id";
     pub const HOST_CODE: &str = "cudapack-unit.cpp";
     pub const STUB: &str = "cudapack-unit.stub.c";
+    pub const LOWERED: &str = "cudapack-unit.gpu";
     pub const PTX: &str = "cudapack-unit.ptx";
     pub const FATBIN: &str = "cudapack-unit.fatbin";
     pub const FATBIN_WRAPPER: &str = "cudapack-unit.fatbin.c";
@@ -83,6 +84,16 @@ impl Command {
         self.args.iter().skip_while(|arg| *arg != option).nth(1).map(String::as_str)
     }
 
+    /// The values of an `option` that may repeat, whether they are joined to it or follow it.
+    pub fn values<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {
+        self.args.iter().enumerate().filter_map(move |(index, arg)| {
+            match arg.strip_prefix(option)? {
+                "" => self.args.get(index + 1).map(String::as_str),
+                joined => Some(joined),
+            }
+        })
+    }
+
     /// Removes `option` and the `values` after it.
     pub fn without(mut self, option: &str, values: usize) -> Self {
         if let Some(at) = self.args.iter().position(|arg| arg == option) {
@@ -145,7 +156,7 @@ impl Reader {
             "cicc" => {
                 let (preprocess, stub) = self.front_end(&mut command)?;
                 command.set("--gen_c_file_name", "cudapack-unit.c")?;
-                command.set("--gen_device_file_name", "cudapack-unit.gpu")?;
+                command.set("--gen_device_file_name", names::LOWERED)?;
                 command.set("--include_file_name", names::FATBIN_WRAPPER)?;
                 let (ptx, arch) =
                     (command.set("-o", names::PTX)?, command.value("-arch")?.parse().ok()?);
@@ -246,6 +257,16 @@ impl Recipe {
     /// Whether the device code is left for a device link to complete.
     pub fn is_relocatable(&self) -> bool {
         self.cudafe.has("--device-c")
+    }
+
+    /// Whether the GPU code records source lines.
+    pub fn has_line_info(&self) -> bool {
+        self.devices.iter().any(|device| device.cicc.has("-generate-line-info"))
+    }
+
+    /// Whether the GPU code has full debug information.
+    pub fn has_debug_info(&self) -> bool {
+        self.devices.iter().any(|device| device.cicc.has("-g"))
     }
 
     /// The math library that cicc links into device code.

@@ -87,6 +87,13 @@ impl<'a> Lexer<'a> {
         Self { source, at, line: 1, at_start: true, include: 0 }
     }
 
+    /// Passes over the rest of the current physical line, and returns it.
+    pub fn rest_of_line(&mut self) -> &'a [u8] {
+        let start = self.at;
+        self.at = self.line_end(start);
+        &self.source[start..self.at]
+    }
+
     fn byte(&self, at: usize) -> u8 {
         self.source.get(at).copied().unwrap_or(0)
     }

@@ -1,0 +1,140 @@
+//! GCC's preprocessor, redone for running many times over the same headers.
+//!
+//! nvcc preprocesses a source once for the host and once for each architecture, and GCC reads every
+//! header anew each time. Here they are read once. This is never the only witness: the caller runs
+//! GCC for the host too, and uses the architectures' text only if the two agree on that. Whatever
+//! is rare, or would make GCC complain, gives [`Unsure`] and is left to GCC.
+
+mod built_in;
+mod condition;
+mod expand;
+mod macros;
+mod output;
+mod pass;
+mod source;
+#[cfg(test)]
+mod tests;
+mod token;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use pass::{Pass, Shared};
+use token::Symbols;
+
+use super::Lexer;
+
+/// Why the text is better left to the real preprocessor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Unsure(pub &'static str);
+
+type Result<T> = std::result::Result<T, Unsure>;
+
+/// A file's contents and names.
+#[derive(Debug)]
+pub struct File {
+    /// As GCC would name it.
+    pub path: String,
+    /// As it is to appear in line markers.
+    pub label: Vec<u8>,
+    /// In seconds.
+    pub modified: i64,
+    pub text: Vec<u8>,
+}
+
+impl File {
+    /// Text that is in no file.
+    pub fn of_text(name: &str, text: impl Into<Vec<u8>>) -> Arc<Self> {
+        Arc::new(Self { path: name.into(), label: name.into(), modified: 0, text: text.into() })
+    }
+}
+
+/// The files and the compiler, as the preprocessor sees them.
+pub trait Surroundings {
+    /// The file at `path`. GCC names a `system` header by its real path if that is shorter.
+    fn open(&self, path: &str, system: bool) -> Option<Arc<File>>;
+
+    /// What the compiler makes of `defined NAME` or a macro such as `__has_builtin(x)`, if known.
+    fn answer(&self, question: &str) -> Option<String>;
+
+    /// Has the compiler answer `questions`. Says whether it did.
+    fn learn(&self, questions: &BTreeSet<String>) -> bool;
+}
+
+/// What is the same for the host and all architectures.
+#[derive(Debug)]
+pub struct Settings {
+    /// The compiler's own macros, as `#define` lines.
+    pub predefined: Arc<File>,
+    /// The search path: folders for quoted names alone, then for all names, then system folders.
+    pub dirs: Vec<String>,
+    pub first_angled: usize,
+    pub first_system: usize,
+    /// Changes to the start of `__FILE__`. The first that fits applies.
+    pub file_maps: Vec<(String, String)>,
+}
+
+impl Settings {
+    fn file_macro(&self, path: &str) -> String {
+        let mapped = self
+            .file_maps
+            .iter()
+            .find_map(|(from, to)| Some(format!("{to}{}", path.strip_prefix(from)?)));
+        mapped.as_deref().unwrap_or(path).replace('\\', "\\\\").replace('"', "\\\"")
+    }
+}
+
+/// The result of one pass.
+#[derive(Debug, Default)]
+pub struct Preprocessed {
+    pub text: Vec<u8>,
+    pub files: BTreeSet<String>,
+    /// The files and lines at which GCC would warn.
+    pub remarks: BTreeSet<(String, u32)>,
+}
+
+/// Preprocesses sources, and keeps the headers that it has read.
+pub struct Preprocessor<'a> {
+    settings: &'a Settings,
+    surroundings: &'a dyn Surroundings,
+    symbols: Symbols,
+    shared: Shared,
+}
+
+impl<'a> Preprocessor<'a> {
+    pub fn new(settings: &'a Settings, surroundings: &'a dyn Surroundings) -> Self {
+        Self { settings, surroundings, symbols: Symbols::new(), shared: Shared::default() }
+    }
+
+    /// Preprocesses `main`. `command_line` has the `-D`, `-U` and `-include` options as directives.
+    pub fn run(&mut self, command_line: &str, main: &str) -> Result<Preprocessed> {
+        loop {
+            let mut pass =
+                Pass::new(self.settings, self.surroundings, &mut self.symbols, &mut self.shared);
+            let result = pass.run(File::of_text("<command-line>", command_line), main);
+            // Asking the compiler takes a process, so the questions of a whole pass go together.
+            if pass.unanswered.is_empty() {
+                return result;
+            } else if !self.surroundings.learn(&pass.unanswered) {
+                return Err(Unsure("a question that the compiler did not answer"));
+            }
+        }
+    }
+}
+
+/// Whether two preprocessed texts have the same tokens and pragmas.
+pub fn same_tokens(a: &[u8], b: &[u8]) -> bool {
+    fn tokens(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let mut lexer = Lexer::new(text);
+        std::iter::from_fn(move || {
+            loop {
+                let token = lexer.next()?;
+                if !token.opens_directive() || text.get(token.end()) != Some(&b' ') {
+                    return Some(token.text);
+                }
+                lexer.rest_of_line();
+            }
+        })
+    }
+    tokens(a).eq(tokens(b))
+}

@@ -1,0 +1,132 @@
+//! Writes tokens as text, laid out as GCC lays them out, since compilers quote it in messages.
+
+use std::io::Write;
+
+use super::token::{BUILT_IN, SPACED, SYSTEM, Spacing, Symbols, Tok};
+use crate::Kind;
+
+/// Up to this many lines are passed with line breaks rather than a marker.
+const NEAR: u32 = 8;
+
+#[derive(Default)]
+pub(super) struct Output {
+    pub text: Vec<u8>,
+    /// As written in a marker.
+    file: Vec<u8>,
+    line: u32,
+    line_has_text: bool,
+    previous: Option<Tok>,
+    spacing: Spacing,
+    after_blank: bool,
+    was_system: bool,
+}
+
+impl Output {
+    /// Goes on in another file. `flag` is ` 1` on entering it and ` 2` on returning to it.
+    pub fn switch(&mut self, file: &[u8], line: u32, flag: &str, system: bool) {
+        file.clone_into(&mut self.file);
+        self.marker(line, flag, system);
+    }
+
+    pub fn marker(&mut self, line: u32, flag: &str, system: bool) {
+        self.end_line();
+        _ = write!(self.text, "# {line} \"");
+        self.text.extend_from_slice(&self.file);
+        _ = writeln!(self.text, "\"{flag}{}", if system { " 3" } else { "" });
+        self.line = line;
+    }
+
+    /// Moves to the start of `line`, and says whether that took a marker.
+    pub fn go_to(&mut self, line: u32, system: bool) -> bool {
+        self.end_line();
+        let is_near = (self.line..self.line + NEAR).contains(&line);
+        if is_near {
+            self.text.extend(std::iter::repeat_n(b'\n', (line - self.line) as usize));
+            self.line = line;
+        } else {
+            self.marker(line, "", system);
+        }
+        !is_near
+    }
+
+    /// Starts a line at the place of `token`.
+    pub fn start_line(&mut self, token: Tok) -> bool {
+        let marked = self.go_to(token.line, token.has(SYSTEM));
+        self.text.extend(std::iter::repeat_n(b' ', usize::from(token.column.saturating_sub(2))));
+        (self.previous, self.spacing, self.line_has_text) = (None, Spacing::default(), true);
+        marked
+    }
+
+    pub fn pragma(&mut self, line: u32, system: bool, text: &[u8]) {
+        self.go_to(line, system);
+        self.text.extend_from_slice(&[b"#pragma ", text].concat());
+        self.line_has_text = true;
+        self.end_line();
+    }
+
+    pub fn token(&mut self, token: Tok, symbols: &Symbols) {
+        if token.is_blank() {
+            self.after_blank = true;
+            return self.spacing.note(token);
+        }
+        let after_blank = std::mem::take(&mut self.after_blank);
+        let moved = (after_blank || token.has(SPACED)) && token.line != self.line;
+        let marked = moved && self.start_line(token);
+        let joins = || {
+            after_blank
+                && self.previous.is_some_and(|previous| would_join(previous, token, symbols))
+        };
+        if moved || joins() | self.spacing.take(token) {
+            self.text.push(b' ');
+        }
+        self.previous = Some(token);
+        if !marked && self.was_system != token.has(SYSTEM) && !token.has(BUILT_IN) {
+            self.start_line(token);
+            (self.previous, self.was_system) = (Some(token), token.has(SYSTEM));
+        }
+        let text = symbols.text(token.symbol);
+        self.text.extend_from_slice(text);
+        self.line_has_text = true;
+        if token.is_kind(Kind::Literal) {
+            self.line += memchr::memchr_iter(b'\n', text).count() as u32;
+        }
+    }
+
+    pub fn end_line(&mut self) {
+        if std::mem::take(&mut self.line_has_text) {
+            self.text.push(b'\n');
+            self.line += 1;
+        }
+    }
+}
+
+/// Whether two tokens might be read as something else if nothing came between them.
+pub(super) fn would_join(left: Tok, right: Tok, symbols: &Symbols) -> bool {
+    let next = symbols.text(right.symbol)[0];
+    let is_word = right.is_kind(Kind::Identifier) || right.is_kind(Kind::Number);
+    if left.is_kind(Kind::Identifier) {
+        return is_word || right.is_kind(Kind::Literal);
+    } else if left.is_kind(Kind::Number) {
+        return is_word || b".+-'".contains(&next);
+    } else if left.is_kind(Kind::Literal) {
+        return right.is_kind(Kind::Identifier);
+    }
+    let continuations: &[u8] = match symbols.text(left.symbol) {
+        b"=" | b"!" | b"*" | b"^" | b"<<" | b">>" => b"=",
+        b">" => b"=>",
+        b"<" => b"=<%:",
+        b"+" => b"=+",
+        b"-" => b"=->",
+        b"/" => b"=/*",
+        b"%" => b"=:>",
+        b"&" => b"=&",
+        b"|" => b"=|",
+        b":" => b":>",
+        b"->" => b"*",
+        b"<=" => b">",
+        b"." => b".%0123456789",
+        b"#" => b"#%",
+        _ => b"",
+    };
+    continuations.contains(&next)
+}

@@ -1,0 +1,183 @@
+//! The imitation is held against the real thing: the `g++` on the path.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Mutex;
+
+use proptest::prelude::*;
+
+use super::*;
+
+struct Folder<'a>(&'a Path, Mutex<BTreeMap<String, String>>);
+
+impl Folder<'_> {
+    fn gcc(&self, source: &str) -> Option<Vec<u8>> {
+        std::fs::write(self.0.join("main.cpp"), source).unwrap();
+        let args = ["-E", "-nostdinc", "-Ione", "-Itwo", "-std=gnu++20", "main.cpp"];
+        let output = Command::new("g++").args(args).current_dir(self.0).output().unwrap();
+        output.status.success().then_some(output.stdout)
+    }
+}
+
+impl Surroundings for Folder<'_> {
+    fn open(&self, path: &str, _: bool) -> Option<Arc<File>> {
+        Some(File::of_text(path, std::fs::read(self.0.join(path)).ok()?))
+    }
+
+    fn answer(&self, question: &str) -> Option<String> {
+        let built_in = question.starts_with("defined ").then(|| "1".to_owned());
+        built_in.or_else(|| self.1.lock().unwrap().get(question).cloned())
+    }
+
+    fn learn(&self, questions: &BTreeSet<String>) -> bool {
+        let answer = |question: &String| if question.contains("nothing") { "0" } else { "1" };
+        self.1
+            .lock()
+            .unwrap()
+            .extend(questions.iter().map(|question| (question.clone(), answer(question).into())));
+        true
+    }
+}
+
+/// GCC's text, and the imitation's.
+fn both(source: &str, headers: &[(&str, &str)]) -> (Option<Vec<u8>>, Result<Vec<u8>>) {
+    let dir = tempfile::tempdir().unwrap();
+    for (path, text) in headers {
+        std::fs::create_dir_all(dir.path().join(path).parent().unwrap()).unwrap();
+        std::fs::write(dir.path().join(path), text).unwrap();
+    }
+    let folder = Folder(dir.path(), Mutex::default());
+    let settings = Settings {
+        predefined: File::of_text("<built-in>", ""),
+        dirs: vec!["one".into(), "two".into()],
+        first_angled: 0,
+        first_system: 2,
+        file_maps: Vec::new(),
+    };
+    (
+        folder.gcc(source),
+        Preprocessor::new(&settings, &folder).run("", "main.cpp").map(|own| own.text),
+    )
+}
+
+/// The lines that are not blank or markers.
+fn lines(text: &[u8]) -> Vec<&str> {
+    str::from_utf8(text)
+        .unwrap()
+        .lines()
+        .filter(|line| !line.starts_with("# ") && !line.trim().is_empty())
+        .collect()
+}
+
+#[track_caller]
+fn assert_same(source: &str, headers: &[(&str, &str)]) {
+    let (gcc, own) = both(source, headers);
+    assert_eq!(lines(&own.unwrap()), lines(&gcc.unwrap()));
+}
+
+#[test]
+fn macros_expand_and_are_laid_out_as_by_gcc() {
+    let source = r#"
+#define STR(...) #__VA_ARGS__
+#define XSTR(...) STR(__VA_ARGS__)
+#define CAT(a, b) a ## b
+#define EMPTY
+#define ID(x) x
+#define LOOP LOOP + ID(LOOP)
+#define CALL ID
+#define LOG(format, ...) f(format, ## __VA_ARGS__)
+#define NAMED(rest...) g(0 __VA_OPT__(,) rest)
+#define NEG -
+#define HERE __LINE__
+    LOOP CALL(1) CALL (CALL)(2) ID
+  CAT(,) CAT(a,) CAT(,b) CAT(x, EMPTY) CAT(<, <=) CAT(1e, +) CAT(L, "s")
+LOG(1) LOG(1,) LOG(1, 2, (3, 4)) NAMED() NAMED(EMPTY) NAMED(1, 2)
+XSTR( a  ID( b )EMPTY c/**/"q\n"'"' ) XSTR(ID(+)ID(+) EMPTY) -NEG NEG= ID(a)ID(b)
+ID(one
+#if 1
+   two __LINE__
+#endif
+   HERE) HERE __COUNTER__ __COUNTER__ __FILE__ R"(raw
+ // line)" after \
+   splice
+#pragma push_macro("ID")
+#undef ID
+ID(1)
+#pragma pop_macro("ID")
+#pragma   unroll   ID(2)
+ID(3)
+"#;
+    assert_same(source, &[]);
+}
+
+#[test]
+fn conditions_follow_the_rules_of_64_bit_arithmetic() {
+    let conditions = [
+        "-1 < 0u",
+        "-1 >> 63 == -1",
+        "0xffffffffffffffff / 2 > 0",
+        "(1 ? -1 : 0u) > 0",
+        "0 && 1 / 0",
+        "1 || 1 % 0",
+        "010 + 0b11 + 1'0 == 21",
+        "not UNSET and true",
+        "DEFINED_X",
+        "'a' == 97",
+        "~0 == -1 ? 2 * 3 % 4 == 2 : 0",
+        "1 - 2 - 3 == -4",
+        "__has_builtin(__builtin_nothing)",
+        "__has_builtin(__builtin_trap)",
+        "__has_include(<X.h>)",
+        "__has_include(\"gone.h\")",
+    ];
+    let tests = conditions
+        .iter()
+        .enumerate()
+        .map(|(n, test)| format!("#if {test}\nyes{n}\n#elif 1\nno{n}\n#endif\n"));
+    assert_same(
+        &format!("#define X\n#define DEFINED_X defined(X)\n{}", tests.collect::<String>()),
+        &[("two/X.h", "")],
+    );
+}
+
+#[test]
+fn headers_are_found_as_by_gcc() {
+    let headers = [
+        ("one/a.h", "one_a\n#include_next <a.h>\n#include \"b.h\"\n"),
+        ("two/a.h", "two_a __FILE__\n#include \"b.h\""),
+        ("two/b.h", "#pragma once\ntwo_b\n"),
+        ("b.h", "own_b\n"),
+    ];
+    assert_same("#define A <a.h>\n#include A\n#include \"b.h\"\n#include <b.h>\nend\n", &headers);
+}
+
+#[test]
+fn what_is_rare_or_wrong_is_left_to_gcc() {
+    for source in [
+        "#error no\n",
+        "#line 7\n",
+        "#if 1\n",
+        "#include \"main.cpp\"\n",
+        "ab\\\ncd",
+        "#if 1 / 0\n#endif\n",
+        "#define U \"u\"\n\"%\"U",
+    ] {
+        assert!(both(source, &[]).1.is_err(), "{source}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn whatever_it_accepts_gives_the_tokens_that_gcc_gives(
+        bodies in prop::collection::vec("( ?(A|F|G|x|y|x ## y|#x|__VA_ARGS__|F\\(x\\)|G\\(A, y\\)|\\(|\\)|,|\\+|1)){0,4}", 3),
+        text in "( ?(A|F|G|F\\(A\\)|F\\(\\)|G\\(F, 2\\)|G\\(,,\\)|S\\(A\\)|S\\(F\\(A\\) G\\(1,\\)\\)|\\(z\\)|\n)){1,6}",
+    ) {
+        let [a, f, g] = [0, 1, 2].map(|n| &bodies[n]);
+        let source = format!("#define A {a}\n#define F(x) {f}\n#define G(x, y, ...) {g}\n#define Q(...) #__VA_ARGS__\n#define S(...) Q(__VA_ARGS__)\n{text}\n");
+        if let (gcc, Ok(own)) = both(&source, &[]) {
+            prop_assert!(gcc.is_some_and(|gcc| same_tokens(&own, &gcc)), "{source}\n{}", String::from_utf8_lossy(&own));
+        }
+    }
+}
