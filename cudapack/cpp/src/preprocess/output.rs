@@ -22,29 +22,29 @@ pub(super) struct Output {
 }
 
 impl Output {
-    /// Goes on in another file. `flag` is ` 1` on entering it and ` 2` on returning to it.
-    pub fn switch(&mut self, file: &[u8], line: u32, flag: &str, system: bool) {
+    /// Goes on in another file.
+    pub fn switch(&mut self, file: &[u8], line: u32, system: bool) {
         file.clone_into(&mut self.file);
-        self.marker(line, flag, system);
+        self.marker(line, system);
     }
 
-    pub fn marker(&mut self, line: u32, flag: &str, system: bool) {
+    pub fn marker(&mut self, line: u32, system: bool) {
         self.end_line();
         _ = write!(self.text, "# {line} \"");
         self.text.extend_from_slice(&self.file);
-        _ = writeln!(self.text, "\"{flag}{}", if system { " 3" } else { "" });
+        _ = writeln!(self.text, "\"{}", if system { " 3" } else { "" });
         self.line = line;
     }
 
     /// Moves to the start of `line`, and says whether that took a marker.
-    pub fn go_to(&mut self, line: u32, system: bool) -> bool {
+    fn go_to(&mut self, line: u32, system: bool) -> bool {
         self.end_line();
         let is_near = (self.line..self.line + NEAR).contains(&line);
         if is_near {
             self.text.extend(std::iter::repeat_n(b'\n', (line - self.line) as usize));
             self.line = line;
         } else {
-            self.marker(line, "", system);
+            self.marker(line, system);
         }
         !is_near
     }

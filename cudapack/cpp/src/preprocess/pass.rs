@@ -111,12 +111,12 @@ impl<'a> Pass<'a> {
             }
         }
         let file = self.surroundings.open(main, false).ok_or(Unsure("a missing source"))?;
-        self.output.switch(&file.label, 0, "", false);
+        self.output.switch(&file.label, 0, false);
         self.result.files.insert(file.path.clone());
         for (file, origin) in
             [(Arc::clone(&self.settings.predefined), BUILT_IN), (command_line, 0), (file, 0)]
         {
-            self.enter(Found { file, origin, resume: None }, "")?;
+            self.enter(Found { file, origin, resume: None })?;
             while !self.frames.is_empty() {
                 while let Some(token) = self.next()? {
                     self.check(token)?;
@@ -263,8 +263,7 @@ impl<'a> Pass<'a> {
                 let found = self.find(&header, quoted, next).ok_or(Unsure("a missing header"))?;
                 self.result.files.insert(found.file.path.clone());
                 if !self.was_read_once(&found.file) {
-                    self.output.go_to(line, self.origin() == SYSTEM);
-                    self.enter(found, " 1")?;
+                    self.enter(found)?;
                 }
             }
             _ => return Err(Unsure("#error, #line or a rare directive")),
@@ -337,7 +336,7 @@ impl<'a> Pass<'a> {
             }
             [b"GCC", b"system_header", ..] if self.frames.len() > 1 => {
                 self.frame().origin = SYSTEM;
-                self.output.marker(line + 1, "", true);
+                self.output.marker(line + 1, true);
             }
             [b"GCC", b"warning" | b"system_header", ..] => self.remark(line),
             [verb @ (b"push_macro" | b"pop_macro"), b"(", [b'"', name @ .., b'"'], b")"] => {
@@ -417,7 +416,7 @@ impl<'a> Pass<'a> {
         Some(Found { origin: found.origin | frame.origin & SYSTEM, ..found })
     }
 
-    fn enter(&mut self, Found { file, origin, resume }: Found, flag: &str) -> Result<()> {
+    fn enter(&mut self, Found { file, origin, resume }: Found) -> Result<()> {
         if self.frames.len() > DEEPEST_INCLUDE {
             return Err(Unsure("includes nested too deeply"));
         }
@@ -431,18 +430,19 @@ impl<'a> Pass<'a> {
             None => Rc::new(Source::read(Arc::clone(&file), self.symbols)?),
         };
         self.shared.sources.insert(file.path.clone(), Rc::clone(&source));
-        self.output.switch(&file.label, 1, flag, origin == SYSTEM);
+        self.output.switch(&file.label, 1, origin == SYSTEM);
         self.frames.push(Frame { source, next: 0, next_directive: 0, origin, resume });
         Ok(())
     }
 
     fn leave(&mut self) {
         self.frames.pop();
-        if let Some(Frame { source, next, origin, .. }) = self.frames.last() {
+        // A line of the command line would make the text depend on how many options there are.
+        let in_file = self.frames.last().filter(|frame| !frame.source.file.path.starts_with('<'));
+        if let Some(Frame { source, next, origin, .. }) = in_file {
             self.output.switch(
                 &source.file.label,
                 source.tokens[next - 1].line + 1,
-                " 2",
                 *origin == SYSTEM,
             );
         }

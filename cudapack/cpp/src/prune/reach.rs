@@ -11,7 +11,9 @@ use super::text::{Class, Name, Text};
 use crate::Lexer;
 
 /// Names that the language or the compilers use without their being written.
-const IMPLICIT: [&str; 15] = [
+const IMPLICIT: [&str; 17] = [
+    "malloc",
+    "free",
     "initializer_list",
     "type_info",
     "align_val_t",

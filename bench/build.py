@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""Times cudapack's builds beside CMake with Ninja (alone, with ccache, with sccache) and one nvcc line.
+
+All get the same toolkit, flags, architectures and cores, and take turns within each round. It needs
+cmake and ninja on the path; ccache and sccache take part if they are there.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import os
+import re
+import shutil
+import statistics
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import chart
+from builders import Builder, CMake, Cudapack, NvccLine
+from common import WORK, table
+from measure import Cost, measure
+from workloads import ARCHS, EXAMPLE, TIMED, Workload, build_complete
+
+# The costs of each builder, by workload and case.
+Results = dict[tuple[str, str], dict[str, list[Cost]]]
+
+
+def insert(text: str, function: str, statement: str) -> str:
+    """Adds a line at the start of a function's body."""
+    start = re.search(rf"\b{function}\s*\([^;{{]*\{{", text)
+    if start is None:
+        raise SystemExit(f"there is no function {function} to edit")
+    return f"{text[: start.end()]}\n{statement}{text[start.end() :]}"
+
+
+def edits(workload: Workload) -> dict[str, Callable[[str, int], str]]:
+    """Each kind of edit, as a function of the file's text and the round."""
+    _, host, kernel = workload.edited
+    return {
+        "host edit": lambda text, n: insert(text, host, f"static volatile int calls{n}; calls{n} = calls{n} + 1;"),
+        "kernel edit": lambda text, n: insert(text, kernel, f"if (blockIdx.x == {100000 + n}) return;"),
+        "comment reworded": lambda text, n: re.sub(r"(?m)// .*[^\\\n]$", rf"\g<0> ({n})", text, count=1),
+        "comment line added": lambda text, n: f"// Note {n}.\n{text}",
+    }
+
+
+def time_workload(workload: Workload, args: argparse.Namespace, results: Results) -> None:
+    home = WORK / "timed" / workload.name
+    shutil.rmtree(home, ignore_errors=True)
+    workload.lay_out(home / "original", args.cuda, ARCHS)
+    built = build_complete(home / "original", ["--arch=75"], {"CUDAPACK_CACHE_DIR": str(home / "setup")})[-1]
+    shutil.rmtree(home / "original/target")
+    launchers = ["", *(tool for tool in ("ccache", "sccache") if shutil.which(tool))]
+    builders: list[Builder] = [Cudapack(workload, home, built), NvccLine(workload, home, built)]
+    builders += [CMake(workload, home, built, launcher) for launcher in launchers]
+
+    def record(case: str, builder: Builder) -> None:
+        cost = measure(builder.command(), builder.root, builder.env)
+        results[workload.name, case].setdefault(builder.name, []).append(cost)
+
+    for turn in range(args.rounds):
+        # An empty compiler cache only adds to CMake's time, so it is filled just once.
+        for builder in (builder for builder in builders if turn == 0 or not builder.is_launcher):
+            builder.check_out(keep_cache=False)
+            record("cold", builder)
+    # One nvcc line always starts from nothing.
+    incremental = [] if args.cold else [builder for builder in builders if not isinstance(builder, NvccLine)]
+    for builder in incremental * 5:
+        record("no-op", builder)
+    for case, edit in edits(workload).items():
+        for turn, builder in ((turn, builder) for turn in range(args.rounds) for builder in incremental):
+            file = builder.root / workload.edited[0]
+            file.write_text(edit(file.read_text(), turn))
+            record(case, builder)
+    for builder in [builder for builder in incremental if builder.has_cache] * args.rounds:
+        builder.check_out(keep_cache=True)
+        record("fresh clone", builder)
+    for builder in builders:
+        builder.stop()
+
+
+def time_no_op(args: argparse.Namespace) -> Cost:
+    """A build with nothing to do, of the example and a thousand more sources."""
+    root, env = WORK / "timed/thousand", {"CUDAPACK_CACHE_DIR": str(WORK / "timed/thousand-cache")}
+    EXAMPLE.lay_out(root, args.cuda, ARCHS[:1])
+    for n in range(1000):
+        (root / f"src/part{n}.c").write_text(f'#include "geo.h"\nint part{n}(void) {{ return GEO_OK + {n}; }}\n')
+    manifest = root / "cudapack.toml"
+    manifest.write_text(manifest.read_text().replace("sources = [", 'sources = ["src/*.c", '))
+    build_complete(root, [], env)
+    return median([measure(Cudapack.COMMAND, root, env) for _ in range(9)])
+
+
+def median(costs: list[Cost]) -> Cost:
+    return Cost(*(statistics.median(values) for values in zip(*costs, strict=True)))
+
+
+def report(results: Results) -> dict[str, dict[str, float]]:
+    """Prints the tables, and returns how many times faster cudapack is, by case and workload."""
+    ratios: dict[str, dict[str, float]] = defaultdict(dict)
+    for case in dict.fromkeys(case for _, case in results):
+        rows, names = [], []
+        for (workload, _), costs in (entry for entry in results.items() if entry[0][1] == case):
+            medians = {name: median(values) for name, values in costs.items()}
+            names, (ours, *peers) = list(medians), medians.values()
+            best = min(peers)
+            ratios[case][workload] = best.wall / ours.wall
+            walls = [f"{cost.wall:.3g}" for cost in medians.values()]
+            usage = [f"{ours.cpu:.1f} / {best.cpu:.1f}", f"{ours.memory:.0f} / {best.memory:.0f}", f"{ours.own:.0f}"]
+            rows.append([workload, *walls, f"**{best.wall / ours.wall:.2f}x**", *(usage if case == "cold" else [])])
+        usage = ["CPU s, cudapack / peer", "Peak MB, cudapack / peer", "Own MB"] if case == "cold" else []
+        mean = math.prod(ratios[case].values()) ** (1 / len(rows))
+        print(f"### {case.capitalize()}: {mean:.2f}x\n\n{table(['Seconds', *names, 'Ratio', *usage], rows)}")
+    return ratios
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(w.name for w in TIMED)} [default: all]")
+    parser.add_argument("--cuda", default="12.9", help="the toolkit release")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--cold", action="store_true", help="time only cold builds")
+    parser.add_argument("--chart", type=Path, help="write a chart to this SVG file")
+    args = parser.parse_args()
+    results: Results = defaultdict(dict)
+    for workload in TIMED:
+        if workload.name in args.workloads or not args.workloads:
+            time_workload(workload, args, results)
+    (WORK / "timed/costs.json").write_text(json.dumps({" ".join(key): costs for key, costs in results.items()}))
+    print(f"CUDA {args.cuda}, {len(os.sched_getaffinity(0))} cores, medians of {args.rounds} rounds\n")
+    ratios = report(results)
+    if not args.cold and not args.workloads:
+        print(f"No-op with 1,000 sources: {time_no_op(args).wall * 1000:.0f} ms")
+    if args.chart:
+        args.chart.write_text(chart.bars({case: row for case, row in ratios.items() if case != "no-op"}))
+
+
+if __name__ == "__main__":
+    main()
