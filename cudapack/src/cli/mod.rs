@@ -5,6 +5,7 @@ mod clean;
 mod console;
 mod doctor;
 mod inspect;
+mod manual;
 mod new;
 pub mod options;
 mod pack;
@@ -48,6 +49,10 @@ enum Command {
     /// Install, list and lock managed toolchains
     #[command(subcommand)]
     Toolchain(toolchain::Command),
+    /// Print the script that completes `cargo-cudapack` in a shell
+    Completions(manual::CompletionsArgs),
+    #[command(hide = true)]
+    Man(manual::ManArgs),
     #[command(hide = true)]
     Worker,
     /// Remove the project's output, or the shared cache
@@ -64,6 +69,8 @@ impl Command {
             Self::Clean(args) => clean::run(&args, env, console),
             Self::Doctor(args) => doctor::run(&args, env, console),
             Self::Verify(args) => verify::run(&args, env, console),
+            Self::Completions(args) => manual::completions(&args, console),
+            Self::Man(args) => manual::man(&args, env),
             Self::Worker => worker::run(env, console),
             Self::Toolchain(command) => toolchain::run(&command, env, console),
         }

@@ -10,6 +10,7 @@ mod device_link;
 mod example;
 mod hosts;
 mod inspect;
+mod manual;
 mod new;
 mod pack;
 mod rebuild;
