@@ -14,6 +14,7 @@ pub use mounts::Mounts;
 pub use program::PROGRAM;
 
 /// CentOS 7 with nothing added, since the toolchain is mounted and not installed.
+#[cfg(feature = "cli")]
 pub const DEFAULT_IMAGE: &str = "centos:7";
 
 /// The command that starts this program in `image`, with no network and nothing of the host's but
