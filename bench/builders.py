@@ -27,7 +27,12 @@ class Builder(ABC):
         self.env: dict[str, str] = {}
         toolchain = built["toolchain"]
         self.nvcc, self.cxx = toolchain["nvcc"], toolchain["host"]["cxx"]
-        self.includes = [f"-I{folder}" for folder in toolchain["include_dirs"]]
+        self.toolchain_flags = [f"-I{folder}" for folder in toolchain["include_dirs"]]
+        # The fat binary is compressed as cudapack compresses it.
+        self.toolchain_flags += [
+            "-Xfatbin=-compress-all",
+            *(["--compress-mode=size"] if toolchain["version"] >= "13" else []),
+        ]
 
     def check_out(self, keep_cache: bool) -> None:
         """Moves on to a new copy of the project, in a folder of its own."""
@@ -62,7 +67,7 @@ class NvccLine(Builder):
         super().__init__("nvcc -t", workload, home, built)
 
     def command(self) -> Command:
-        flags = [*self.workload.flags(ARCHS), *self.includes, "-shared", "-Xcompiler=-static-libstdc++"]
+        flags = [*self.workload.flags(ARCHS), *self.toolchain_flags, "-shared", "-Xcompiler=-static-libstdc++"]
         sources = [*self.workload.sources(self.root), OUTSIDE]
         return [self.nvcc, "-ccbin", self.cxx, f"-t{CORES}", *flags, *sources, "-o", "libbench.so"]
 
@@ -86,7 +91,7 @@ class CMake(Builder):
             "SCCACHE_IDLE_TIMEOUT": "0",
         }
         flags = [f"-I{self.root / flag[2:]}" if flag[:2] == "-I" else flag for flag in self.workload.flags(ARCHS)]
-        options = ";".join([f"--threads={CORES}", *flags, *self.includes])
+        options = ";".join([f"--threads={CORES}", *flags, *self.toolchain_flags])
         (self.root / "CMakeLists.txt").write_text(f"""
             cmake_minimum_required(VERSION 3.24)
             set(CMAKE_CUDA_ARCHITECTURES OFF)
@@ -105,4 +110,6 @@ class CMake(Builder):
 
     def stop(self) -> None:
         if self.launcher == "sccache" and self.env:
-            subprocess.run(["sccache", "--stop-server"], env={**os.environ, **self.env}, capture_output=True, check=False)
+            subprocess.run(
+                ["sccache", "--stop-server"], env={**os.environ, **self.env}, capture_output=True, check=False
+            )

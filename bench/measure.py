@@ -49,7 +49,9 @@ def measure(command: Command, cwd: Path, env: Mapping[str, str]) -> Cost:
             samples.append((megabytes("/proc/meminfo", "AnonPages") - base, own))
 
     start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=cwd, env={**os.environ, **env}, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    process = subprocess.Popen(
+        command, cwd=cwd, env={**os.environ, **env}, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
     threading.Thread(target=sample).start()
     said, _ = process.communicate()
     wall = time.perf_counter() - start

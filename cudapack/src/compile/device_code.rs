@@ -33,12 +33,14 @@ impl Stored for Vec<Code> {
     }
 }
 
+/// The lines that a run of cicc used, and the hash of the used code.
+type Used = (UsedLines, Option<blake3::Hash>);
+
 /// The device code of one source, worked out on demand.
 #[derive(Default)]
 pub(super) struct DeviceCode {
     groups: Vec<OnceLock<Result<Code, Halt>>>,
-    /// For each group that cicc ran for: the lines that it used, and the hash of the used code.
-    used: Vec<OnceLock<Result<(UsedLines, Option<blake3::Hash>), Halt>>>,
+    used: Vec<OnceLock<Result<Used, Halt>>>,
     /// Stays the same when only the inside of a host function is edited.
     outline: Option<Key>,
     earlier: Option<Vec<Code>>,

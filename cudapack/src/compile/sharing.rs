@@ -8,7 +8,10 @@ use semver::Version;
 
 use crate::arch::{Arch, Suffix};
 
-const CLASSES: [((u64, u64), &[&[u16]]); 3] = [
+type Class = &'static [u16];
+
+/// By major and minor release.
+const CLASSES: [((u64, u64), &[Class]); 3] = [
     ((12, 9), &[&[60, 61], &[75, 80, 86, 89, 90], &[100, 120]]),
     ((13, 0), &[&[75, 80, 86, 89, 90], &[100, 120]]),
     ((13, 2), &[&[75, 80, 86, 89, 90]]),

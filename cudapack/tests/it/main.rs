@@ -1,5 +1,7 @@
 //! Tests of the `cargo-cudapack` program, with real toolchains that it installs for itself.
 
+#![allow(clippy::disallowed_methods, reason = "tests may read the environment")]
+
 mod bad_input;
 mod bindings;
 mod build;
@@ -7,6 +9,7 @@ mod bundle;
 mod consumers;
 mod container;
 mod device_link;
+mod engine;
 mod example;
 mod hosts;
 mod inspect;
