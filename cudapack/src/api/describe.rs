@@ -141,9 +141,10 @@ fn document(api: &mut Api, sources: &Sources<'_>) {
             document(&mut member.label, &member.name, Item::Enumerator);
         }
     }
-    api.callbacks
-        .iter_mut()
-        .for_each(|(name, callback)| document(&mut callback.label, name, Item::Statement));
+    for (name, callback) in &mut api.callbacks {
+        document(&mut callback.label, name, Item::Statement);
+        sources.name_parameters(spelling(name), callback);
+    }
     api.variables
         .iter_mut()
         .for_each(|variable| document(&mut variable.label, &variable.name, Item::Statement));

@@ -147,7 +147,7 @@ fn outline(signature: &Signature) -> String {
     signature.types().map(Type::words).collect::<Vec<_>>().join(", ")
 }
 
-fn hash(text: &str) -> u64 {
+pub fn hash(text: &str) -> u64 {
     Digest::of(text).bytes()[..8].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte))
 }
 

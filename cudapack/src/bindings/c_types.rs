@@ -2,15 +2,17 @@
 
 use serde::Serialize;
 
-use super::listed;
+use super::Words;
 use crate::api::model::{Api, Enum, Gap, Label, Record, Type};
 
 /// What a name from C or C++ may not be in a header that both read.
-const KEYWORDS: &str = "alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t char32_t class \
+static KEYWORDS: Words = Words::new(
+    "alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t char32_t class \
     co_await co_return co_yield compl concept const_cast consteval constexpr constinit decltype delete \
     dynamic_cast explicit export false friend inline linux mutable namespace new noexcept not not_eq nullptr \
     operator or or_eq private protected public reinterpret_cast requires restrict static_assert static_cast \
-    template this thread_local throw true try typeid typename typeof unix using virtual wchar_t xor xor_eq";
+    template this thread_local throw true try typeid typename typeof unix using virtual wchar_t xor xor_eq",
+);
 
 /// CUDA's headers, and the macros that show that one has been included.
 const CUDA_HEADERS: &[(&str, &str)] = &[
@@ -29,7 +31,7 @@ const CUDA_HEADERS: &[(&str, &str)] = &[
 #[derive(Clone, Copy)]
 pub struct Speller<'a> {
     pub api: &'a Api,
-    /// Keeps only what decides layout and passing: no names, comments, enums or pointers' targets.
+    /// Keeps only what decides layout and passing: no field names, comments, enums or pointers' targets.
     pub bare: bool,
 }
 
@@ -111,10 +113,8 @@ impl Speller<'_> {
     }
 
     fn record_name(self, name: &str) -> String {
-        match self.api.records.get_index_of(name) {
-            Some(index) if self.bare => format!("Record{index}"),
-            _ => escape(&self.api.records[name].label.ident),
-        }
+        let ident = &self.api.records[name].label.ident;
+        if self.bare { format!("Record_{ident}") } else { escape(ident) }
     }
 
     pub fn record(self, name: &str) -> RecordView {
@@ -194,7 +194,7 @@ pub fn cuda_macro(label: &Label) -> Option<&'static str> {
 }
 
 pub fn escape(ident: &str) -> String {
-    if listed(KEYWORDS, ident) { format!("{ident}_") } else { ident.to_owned() }
+    if KEYWORDS.has(ident) { format!("{ident}_") } else { ident.to_owned() }
 }
 
 /// The lines of a C comment that holds `lines`.

@@ -6,16 +6,26 @@ use serde::Serialize;
 use super::Library;
 use super::abi::{self, Slot};
 use super::c_types::{RecordView, Speller};
-use crate::api::model::{Function, Type};
+use crate::api::model::{Api, Function, Type};
 use crate::arch::Arch;
+
+/// About how many guards go in one file. Each takes the compiler a millisecond or two.
+const GUARDS_IN_A_FILE: usize = 64;
 
 #[derive(Serialize)]
 pub struct Page {
-    architectures: Vec<String>,
-    fingerprint: u64,
     records: Vec<RecordView>,
     realigns: bool,
     guards: Vec<Guard>,
+    /// On the first page alone.
+    table: Option<Table>,
+}
+
+/// What the runtime knows about its library.
+#[derive(Serialize)]
+struct Table {
+    architectures: Vec<String>,
+    fingerprint: u64,
     kernels: Vec<Kernel>,
     layouts: IndexSet<Vec<u64>>,
 }
@@ -55,19 +65,41 @@ struct Kernel {
     layout: usize,
 }
 
-pub fn page(library: Library<'_>, architectures: &[Arch]) -> Page {
+/// A function's name chooses its page, so that adding one leaves most pages as they were.
+pub fn pages(library: Library<'_>, architectures: &[Arch]) -> Vec<Page> {
+    let api = library.api;
+    let count = api.functions.len().div_ceil(GUARDS_IN_A_FILE).next_power_of_two();
+    let mut shares = vec![Vec::new(); count];
+    for function in &api.functions {
+        shares[abi::hash(&function.symbol) as usize % count].push(function);
+    }
+    let mut table = Some(table(api, architectures));
+    shares.iter().map(|functions| page(library, functions, table.take())).collect()
+}
+
+fn page(library: Library<'_>, functions: &[&Function], table: Option<Table>) -> Page {
     let api = library.api;
     let speller = Speller { api, bare: true };
     // Going backwards meets each record before those that it contains.
     let mut passed: IndexSet<_> =
-        api.functions.iter().flat_map(|f| f.signature.types()).filter_map(Type::record).collect();
+        functions.iter().flat_map(|f| f.signature.types()).filter_map(Type::record).collect();
     for (name, record) in api.records.iter().rev() {
         if passed.contains(name.as_str()) {
             passed.extend(record.fields.iter().filter_map(|field| field.ty.record()));
         }
     }
     let records = api.records.keys().filter(|name| passed.contains(name.as_str()));
+    let guards: Vec<_> =
+        functions.iter().map(|function| guard(library, speller, function)).collect();
+    Page {
+        records: records.map(|name| speller.record(name)).collect(),
+        realigns: guards.iter().any(|guard| !guard.realigned.is_empty()),
+        guards,
+        table,
+    }
+}
 
+fn table(api: &Api, architectures: &[Arch]) -> Table {
     let mut layouts = IndexSet::new();
     let kernel = |kernel: &Function| Kernel {
         id: abi::kernel_id(api, kernel),
@@ -76,17 +108,8 @@ pub fn page(library: Library<'_>, architectures: &[Arch]) -> Page {
     };
     let mut kernels: Vec<_> = api.kernels.iter().map(kernel).collect();
     kernels.sort_by_key(|kernel| kernel.id);
-    let guards: Vec<_> =
-        api.functions.iter().map(|function| guard(library, speller, function)).collect();
-    Page {
-        architectures: architectures.iter().map(Arch::to_string).collect(),
-        fingerprint: abi::fingerprint(api),
-        records: records.map(|name| speller.record(name)).collect(),
-        realigns: guards.iter().any(|guard| !guard.realigned.is_empty()),
-        guards,
-        kernels,
-        layouts,
-    }
+    let architectures = architectures.iter().map(Arch::to_string).collect();
+    Table { architectures, fingerprint: abi::fingerprint(api), kernels, layouts }
 }
 
 fn guard(library: Library<'_>, speller: Speller<'_>, function: &Function) -> Guard {

@@ -10,9 +10,12 @@ mod csharp;
 mod guards;
 mod rust;
 
+use std::sync::OnceLock;
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::api::helper_prefix;
@@ -47,8 +50,12 @@ pub struct Library<'a> {
 impl Library<'_> {
     /// C++ to be linked into the library: a guard for each function, and the table of kernels.
     /// Comments, line numbers and function bodies have no effect on it.
-    pub fn guards(self, architectures: &[Arch]) -> Result<String> {
-        self.render("guards.cpp.j2", guards::page(self, architectures))
+    /// A large API gives several files, to be compiled side by side.
+    pub fn guards(self, architectures: &[Arch]) -> Result<Vec<String>> {
+        guards::pages(self, architectures)
+            .into_iter()
+            .map(|page| self.render("guards.cpp.j2", page))
+            .collect()
     }
 
     /// `package` is the NuGet id, which gives the namespace.
@@ -99,12 +106,17 @@ fn source(name: &str) -> Option<&'static str> {
     }
 }
 
-/// Whether `word` is one of the words of `list`.
-fn listed(list: &str, word: &str) -> bool {
-    memchr::memmem::find_iter(list.as_bytes(), word).any(|start| {
-        let apart = |side: Option<&u8>| side.is_none_or(|&byte| byte == b' ');
-        apart(list.as_bytes()[..start].last()) && apart(list.as_bytes().get(start + word.len()))
-    })
+/// A set of words, written with spaces between them.
+struct Words(&'static str, OnceLock<FxHashSet<&'static str>>);
+
+impl Words {
+    const fn new(list: &'static str) -> Self {
+        Self(list, OnceLock::new())
+    }
+
+    fn has(&self, word: &str) -> bool {
+        self.1.get_or_init(|| self.0.split(' ').collect()).contains(word)
+    }
 }
 
 /// A floating-point literal that C, C# and Rust all read back exactly, without its suffix.

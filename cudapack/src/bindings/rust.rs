@@ -3,21 +3,25 @@
 use serde::Serialize;
 
 use super::abi::{self, Slot};
-use super::{Library, Named, float_literal, listed};
+use super::{Library, Named, Words, float_literal};
 use crate::api::model::{
     Api, Constant, Enum, Field, Function, Label, Record, Signature, Type, Unbound, Value,
 };
 
-const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum extern false final fn \
+static KEYWORDS: Words = Words::new(
+    "abstract as async await become box break const continue do dyn else enum extern false final fn \
     for gen if impl in let loop macro match mod move mut override priv pub ref return static struct trait true try type \
-    typeof unsafe unsized use virtual where while yield";
+    typeof unsafe unsized use virtual where while yield",
+);
 
 /// Keywords that cannot be raw identifiers.
-const PATH_KEYWORDS: &str = "_ crate self Self super";
+static PATH_KEYWORDS: Words = Words::new("_ crate self Self super");
 
 /// What the generated code has a use for.
-const TAKEN: &str = "None Some Ok Err cudapack checked kernels kernel_names variables generated \
-    bool str f32 f64 i8 i16 i32 i64 isize u8 u16 u32 u64 usize";
+static TAKEN: Words = Words::new(
+    "None Some Ok Err cudapack checked kernels kernel_names variables generated \
+    bool str f32 f64 i8 i16 i32 i64 isize u8 u16 u32 u64 usize",
+);
 
 #[derive(Serialize)]
 pub struct Page<'a> {
@@ -337,13 +341,13 @@ fn spell(api: &Api, ty: &Type) -> String {
 }
 
 fn escape(ident: &str) -> String {
-    if listed(TAKEN, ident) { format!("{ident}_") } else { keyword(ident) }
+    if TAKEN.has(ident) { format!("{ident}_") } else { keyword(ident) }
 }
 
 fn keyword(ident: &str) -> String {
     match ident {
-        _ if listed(PATH_KEYWORDS, ident) => format!("{ident}_"),
-        _ if listed(KEYWORDS, ident) => format!("r#{ident}"),
+        _ if PATH_KEYWORDS.has(ident) => format!("{ident}_"),
+        _ if KEYWORDS.has(ident) => format!("r#{ident}"),
         _ => ident.to_owned(),
     }
 }

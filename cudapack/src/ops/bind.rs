@@ -29,22 +29,27 @@ pub(super) fn prepare(
     summaries: &[ObjectSummary],
     exports: &Exports,
     targets: &Targets,
-) -> Result<(Api, [(PathBuf, Blob); 2])> {
+) -> Result<(Api, Vec<(PathBuf, Blob)>)> {
     let Session { project, runner, flags, .. } = *session;
     let prefix = format!("-DPREFIX={}", api::helper_prefix(&project.name));
     let (runtime, guarded) = exec::join(
         // Each of its functions costs microseconds in the driver, so optimising would only take time.
-        || compile(session, "runtime", bindings::RUNTIME.to_owned(), &["-O0", &prefix]),
+        || compile(session, "runtime", bindings::RUNTIME, &["-O0", &prefix]),
         || -> Result<_> {
             let read = |path: &Path| runner.files.read(path).ok();
             let api = api::describe(project, &flags.toolchain.prefixes, &read, summaries, exports);
-            let source = Library { name: &project.name, api: &api }.guards(&targets.cubins)?;
-            Ok((api, compile(session, "guards", source, &["-O1"])?))
+            let sources = Library { name: &project.name, api: &api }.guards(&targets.cubins)?;
+            let guards = exec::map_limited(
+                &Vec::from_iter(sources.iter().enumerate()),
+                runner.jobs(),
+                |(index, source)| compile(session, &format!("guards-{index}"), source, &["-O1"]),
+            );
+            Ok((api, guards))
         },
     );
     let (api, guards) = guarded?;
     warn_of_unbound(project, &api, runner.reporter);
-    Ok((api, [guards, runtime?]))
+    Ok((api, guards.into_iter().chain([runtime]).collect::<Result<_>>()?))
 }
 
 /// The bindings' files, by their paths within the output.
@@ -60,7 +65,7 @@ pub(super) fn files(project: &Project, api: &Api) -> Result<Vec<(PathBuf, Vec<u8
 
 /// Compiles generated C++. The project's flags stay out of it, as it shares nothing with the
 /// project but the platform's calling convention.
-fn compile(session: &Session, name: &str, source: String, own: &[&str]) -> Result<(PathBuf, Blob)> {
+fn compile(session: &Session, name: &str, source: &str, own: &[&str]) -> Result<(PathBuf, Blob)> {
     let Session { runner, flags, tools, .. } = *session;
     let (input, output) = (format!("cudapack-{name}.cpp"), format!("cudapack-{name}.o"));
     let common = [

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::model::{Api, Function, Label, Place, Variable};
+use super::model::{Api, Callback, Function, Label, Place, Variable};
 use super::names::spelling;
 use crate::manifest::Project;
 pub(super) use expression::wrap;
@@ -191,6 +191,23 @@ impl<'a> Sources<'a> {
             }
         }
         function
+    }
+
+    /// Takes the names in `typedef void (*name)(int count)`, which no compiler records.
+    pub fn name_parameters(&self, name: &str, Callback { label, signature }: &mut Callback) {
+        let found =
+            label.place.as_ref().and_then(|place| self.locate(place, name, Item::Statement));
+        let list = found.and_then(|(file, at)| match &file.tokens[at..] {
+            [_, close, list @ ..] if close.text == ")" => parameter_names(list),
+            _ => None,
+        });
+        let names =
+            list.filter(|names| names.len() == signature.parameters.len()).unwrap_or_default();
+        signature
+            .parameters
+            .iter_mut()
+            .zip(names)
+            .for_each(|(parameter, name)| name.clone_into(&mut parameter.name));
     }
 
     /// The parameter names of the kernels that a macro defines, if those that fit all agree.

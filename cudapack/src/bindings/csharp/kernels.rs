@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{doc, element, escape, method_names, spell};
 use crate::api::model::{Api, Function, Parameter, Type};
-use crate::bindings::{abi, listed};
+use crate::bindings::abi;
 
 /// The type and offset of each argument. Kernels with the same ones share a struct.
 pub type Frame = Vec<(String, u64)>;
@@ -55,7 +55,11 @@ pub fn views(api: &Api) -> (Vec<KernelView>, IndexSet<Frame>) {
 }
 
 fn local(Parameter { name, .. }: &Parameter) -> String {
-    if listed("grid block sharedBytes stream", name) { format!("{name}_") } else { escape(name) }
+    if ["grid", "block", "sharedBytes", "stream"].contains(&name.as_str()) {
+        format!("{name}_")
+    } else {
+        escape(name)
+    }
 }
 
 fn declared(api: &Api, ty: &Type) -> String {

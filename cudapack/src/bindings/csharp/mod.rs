@@ -7,30 +7,35 @@ mod records;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Library, Named, abi, float_literal, listed};
+use super::{Library, Named, Words, abi, float_literal};
 use crate::api::model::{Api, Callback, Constant, Enum, Function, Parameter, Type, Unbound, Value};
 
 /// With the contextual keywords that may not name a type.
-const KEYWORDS: &str = "abstract as async await base bool break byte case catch char checked class const continue decimal \
+static KEYWORDS: Words = Words::new(
+    "abstract as async await base bool break byte case catch char checked class const continue decimal \
     default delegate do double else enum event explicit extension extern false field file finally fixed float for foreach goto \
     if implicit in int interface internal is lock long namespace new null object operator out override params partial \
     private protected public readonly record ref required return sbyte scoped sealed short sizeof stackalloc static \
     string struct switch this throw true try typeof uint ulong unchecked unmanaged unsafe ushort using var virtual void \
-    volatile while __arglist __makeref __reftype __refvalue";
+    volatile while __arglist __makeref __reftype __refvalue",
+);
 
 /// What every object has, and the class that properties call. No field may hide these.
-const INHERITED: &str =
-    "Equals Finalize GetHashCode GetType MemberwiseClone ReferenceEquals ToString Interop";
+static INHERITED: Words = Words::new(
+    "Equals Finalize GetHashCode GetType MemberwiseClone ReferenceEquals ToString Interop",
+);
 
 /// What the templates declare, or use without qualification.
-const TAKEN: &str = "AppContext ArgumentException ArgumentOutOfRangeException BitConverter \
+static TAKEN: Words = Words::new(
+    "AppContext ArgumentException ArgumentOutOfRangeException BitConverter \
     CallingConvention CudaEvent CudaException CudaGraph CudaObject CudaStream Delegate DevicePtr \
     Dim3 DllImport DllNotFoundException EntryPointNotFoundException Exception FieldOffset GC \
     GCHandle GCHandleType Gpu GpuMemory IDisposable IndexOutOfRangeException IntPtr KernelNames \
     Kernels LayoutKind Library Marshal MarshalAs MemoryMarshal MethodImpl MethodImplOptions Native \
     NativeException NativeLibrary NotSupportedException ObjectDisposedException PlatformID \
     StringComparison StructLayout ThreadStatic UnmanagedFunctionPointer UnmanagedType Unsafe \
-    Variables VoidPtr _failed _frame _result";
+    Variables VoidPtr _failed _frame _result",
+);
 
 #[derive(Serialize)]
 pub struct Page<'a> {
@@ -89,7 +94,7 @@ pub fn page<'a>(library: Library<'a>, package: &str) -> Page<'a> {
     });
     let part = |part: &str| match part.replace('-', "_") {
         part if part.starts_with(|c: char| c.is_ascii_digit()) => format!("_{part}"),
-        part if listed(KEYWORDS, &part) => format!("@{part}"),
+        part if KEYWORDS.has(&part) => format!("@{part}"),
         part => part,
     };
     Page {
@@ -226,7 +231,7 @@ fn method_names(
 fn escape(ident: &str) -> String {
     // `_0` and its like are the templates' own variables and fields.
     let numbered = ident.strip_prefix('_').is_some_and(|rest| rest.parse::<u32>().is_ok());
-    if numbered || listed(TAKEN, ident) || listed(INHERITED, ident) {
+    if numbered || TAKEN.has(ident) || INHERITED.has(ident) {
         format!("{ident}_")
     } else {
         keyword(ident)
@@ -234,7 +239,7 @@ fn escape(ident: &str) -> String {
 }
 
 fn keyword(ident: &str) -> String {
-    if listed(KEYWORDS, ident) { format!("@{ident}") } else { ident.to_owned() }
+    if KEYWORDS.has(ident) { format!("@{ident}") } else { ident.to_owned() }
 }
 
 fn doc(lines: &[String]) -> Vec<String> {

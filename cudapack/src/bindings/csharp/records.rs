@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::{INHERITED, doc, element, escape, keyword, spell};
 use crate::api::model::{Api, Field, Record, Type};
-use crate::bindings::listed;
 
 /// The most fields in an array's struct. A longer array is made of shorter ones.
 const FAN_OUT: u64 = 16;
@@ -105,7 +104,7 @@ fn add_fields(api: &Api, fields: &[Field], start: u64, view: &mut RecordView) {
             continue;
         }
         let mut name = keyword(&field.label.ident);
-        if name == view.name || name.starts_with("_byte") || listed(INHERITED, &name) {
+        if name == view.name || name.starts_with("_byte") || INHERITED.has(&name) {
             name.push('_');
         }
         let (doc, ty) = (doc(&field.label.doc), spell(api, &field.ty));

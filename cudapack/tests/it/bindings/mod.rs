@@ -75,6 +75,7 @@ fn every_kind_of_declaration_works_in_every_language() {
         assert!(docs.contains(text), "{text} is not in {docs}");
     }
     let source = std::fs::read_to_string(hosts.bindings("cs")).unwrap();
+    assert!(source.contains("string name, int value, IntPtr user);"), "{source}");
     assert!(!source.contains("TILE") && !source.contains("private_"), "{source}");
 
     let fsharp = sdk().sdk.join("FSharp");
