@@ -54,7 +54,7 @@ pub fn describe(
     for definition @ Definition { symbol, name, kind } in &exports.definitions {
         let function = prototypes
             .get(symbol)
-            .ok_or("the compiler did not describe it".to_owned())
+            .ok_or("the host compiler did not describe it; remove any `-g0` or `-g1`".to_owned())
             .and_then(|found| {
                 let function = Function {
                     symbol: symbol.clone(),

@@ -19,17 +19,19 @@ pub fn nvcc_flags(toolchain: &Toolchain) -> Vec<&'static str> {
     flags
 }
 
-/// For the host compile of every source: `.cu`, C++ and C.
+/// For the host compile of every source: `.cu`, C++ and C. They come after the project's own.
 ///
 /// Protected visibility is what tells the three kinds of definition apart: an export mark leaves
 /// a symbol default, a hidden mark leaves it hidden, and the rest can still be exported by name.
 /// The types come from DWARF, less everything that only a debugger needs from optimised code.
 pub fn host_flags(toolchain: &Toolchain) -> Vec<&'static str> {
-    let mut flags = vec!["-fvisibility=protected", "-g", "-gz=none"];
+    let mut flags =
+        vec!["-fvisibility=protected", "-g", "-gz=none", "-fno-lto", "-fno-debug-types-section"];
     match toolchain.host.family {
         Family::Clang => flags.push("-fstandalone-debug"),
         Family::Gcc => {
             flags.extend([
+                "-gno-split-dwarf",
                 "-fno-var-tracking",
                 "-fno-var-tracking-assignments",
                 "-gno-record-gcc-switches",

@@ -63,7 +63,12 @@ pub fn summarize(object: &[u8]) -> Result<ObjectSummary> {
             return Ok(ObjectSummary::default());
         }
         let sections = dwarf::Sections::load(&file)?;
-        let Some(tree) = dwarf::Tree::parse(&sections)? else {
+        // With `-g1`, every function would seem to take nothing. nvcc's own code always has types.
+        let is_cuda = file.symbol_by_name("__cudaRegisterFatBinary").is_some();
+        let has_types = |tree: &dwarf::Tree<'_>| {
+            !is_cuda || tree.with_tag(gimli::DW_TAG_base_type).next().is_some()
+        };
+        let Some(tree) = dwarf::Tree::parse(&sections)?.filter(has_types) else {
             return Ok(ObjectSummary { definitions, ..ObjectSummary::default() });
         };
         let device_only = tree.device_only_functions();

@@ -236,10 +236,11 @@ impl<'a> Flags<'a> {
             .with(["-Wno-deprecated-gpu-targets"])
             .with((self.profile == Profile::Debug).then_some("-G"))
             .with(self.settings.std.iter().map(|std| format!("-std={std}")))
-            .with(cubins.chain(ptx).chain(host.iter().map(pass_on)))
+            .with(cubins.chain(ptx))
             .with(self.compression())
             .with(api::nvcc_flags(self.toolchain))
             .with(&self.settings.nvcc_flags)
+            .with(host.iter().map(pass_on))
     }
 
     /// The tightest packing of GPU code that every driver for this toolkit can unpack.
@@ -266,7 +267,8 @@ impl<'a> Flags<'a> {
         let own = ["-fPIC"]
             .into_iter()
             .chain(api::host_flags(self.toolchain).into_iter().filter(for_debugger));
-        own.map(String::from).chain(self.settings.host_flags.iter().cloned()).collect()
+        // Last, since a flag such as `-g1` or `-fvisibility=hidden` would hide the API.
+        self.settings.host_flags.iter().cloned().chain(own.map(String::from)).collect()
     }
 
     /// Keeps the toolchain's place, the current folder and file times out of the output.

@@ -133,6 +133,25 @@ fn only_a_change_to_the_api_compiles_the_guards_again() {
 }
 
 #[test]
+fn a_projects_flags_cannot_make_the_bindings_wrong() {
+    let source = "struct S { int low : 3, high : 5; }; extern \"C\" int f(S s) { return s.high; }";
+    let header = |settings: &str, appended: &str| {
+        let mut project = Sandbox::quick(settings, &[("k.cu", source)]);
+        project.env.insert("NVCC_APPEND_FLAGS".into(), appended.into());
+        let built = project.build(&[]);
+        std::fs::read_to_string(Hosts::new(&project.root, &built).bindings("h")).unwrap()
+    };
+    let plain = header("", "");
+    assert!(plain.contains("int high : 5;") && plain.contains("int f(struct S s);"), "{plain}");
+    assert_eq!(
+        header("host-flags = \"-gdwarf-4 -g1 -gz -flto -fvisibility=hidden -gsplit-dwarf\"", ""),
+        plain
+    );
+    assert_eq!(header("nvcc-flags = \"-Xcompiler -g1\"", ""), plain);
+    assert!(header("", "-Xcompiler -g1").contains("Not bound: f, since the host compiler"));
+}
+
+#[test]
 fn a_failure_to_load_names_its_cause() {
     let project = Sandbox::quick("", &[("k.cu", KERNEL)]);
     let hosts = Hosts::new(&project.root, &project.build(&[]));
