@@ -18,13 +18,17 @@ pub(super) struct Sections<'data>(gimli::DwarfSections<Cow<'data, [u8]>>);
 
 impl<'data> Sections<'data> {
     pub fn load(file: &Elf<'data>) -> Result<Self> {
-        use gimli::SectionId::{
-            DebugAbbrev, DebugInfo, DebugLine, DebugLineStr, DebugStr, DebugStrOffsets,
-        };
+        use gimli::SectionId::*;
         let load = |id: gimli::SectionId| -> Result<Cow<'data, [u8]>> {
             let needed = matches!(
                 id,
-                DebugAbbrev | DebugInfo | DebugLine | DebugLineStr | DebugStr | DebugStrOffsets
+                DebugAbbrev
+                    | DebugAddr
+                    | DebugInfo
+                    | DebugLine
+                    | DebugLineStr
+                    | DebugStr
+                    | DebugStrOffsets
             );
             let Some(section) = file.section_by_name(id.name()).filter(|_| needed) else {
                 return Ok(Cow::default());

@@ -22,6 +22,16 @@ pub(super) fn explain(api: &Api, mut record: Record) -> Option<Record> {
             && (record.align == 0 || natural(pack) <= record.align)
     };
     let pack = [None, Some(16), Some(8), Some(4), Some(2), Some(1)].into_iter().find(fits)?;
+    if record.align == 0 {
+        // GCC states the alignment that a record gets from a field or a base, and Clang only theirs.
+        let stated = record.fields.iter().filter_map(|field| match field.gap {
+            Gap::Aligned(align) if (field.offset() | record.size).is_multiple_of(align) => {
+                Some(align)
+            }
+            _ => None,
+        });
+        record.align = stated.max().unwrap_or(1);
+    }
     (record.pack, record.align) = (pack, record.align.max(natural(pack)));
 
     record.over_aligned = record.align > natural(pack);

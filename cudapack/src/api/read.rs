@@ -30,7 +30,7 @@ pub(super) enum Declared {
     Incomplete,
     /// Why its bytes cannot be handled from outside.
     Opaque(String),
-    /// Not yet laid out: `align` is 0 unless the compiler stated it.
+    /// Not yet laid out: `align` is 0 and the gaps are none, unless the compiler stated them.
     Record(Record),
     Enum(Enum),
     Callback(Callback),
@@ -284,6 +284,8 @@ impl<'t, 'a> Reader<'t, 'a> {
         } else if let Some(reason) = uncopyable(class) {
             return Err(format!("is not trivially copyable: it has {reason}"));
         }
+        // The alignment of a class is that of its first field too.
+        let mut base_align = class.number(dw::DW_AT_alignment);
         for child in class.children() {
             let offset = start + 8 * child.number(dw::DW_AT_data_member_location).unwrap_or(0);
             if child.tag() == dw::DW_TAG_inheritance {
@@ -309,7 +311,10 @@ impl<'t, 'a> Reader<'t, 'a> {
                     bit_offset: offset.wrapping_add_signed(bit_offset(child).unwrap_or(0)),
                     bits,
                     anonymous,
-                    gap: Gap::None,
+                    gap: child
+                        .number(dw::DW_AT_alignment)
+                        .max(base_align.take())
+                        .map_or(Gap::None, Gap::Aligned),
                 });
             }
         }

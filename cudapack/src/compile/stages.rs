@@ -172,6 +172,9 @@ impl Stages<'_> {
             Ok(headers.reads(files, &listing).into_iter().take(1).collect())
         };
         let command = self.recipe.host.clone().with(headers::reporting_flags());
+        // Clang would read the `.incbin` of a fat binary that is not made yet.
+        let is_clang = self.compiler.flags.toolchain.host.family == crate::toolchain::Family::Clang;
+        let command = command.with(is_clang.then_some("-fno-integrated-as"));
         let command = command.with(["-S", "-x", "c++", names::HOST_CODE, "-o", names::ASSEMBLY]);
         let step = Step {
             inputs,
