@@ -30,7 +30,9 @@ pub(super) fn explain(api: &Api, mut record: Record) -> Option<Record> {
             }
             _ => None,
         });
-        record.align = stated.max().unwrap_or(1);
+        // A packed class keeps the alignment of its base. Too much does no harm, and too little could.
+        let inherited = natural(Some(8)).min(1 << record.size.trailing_zeros().min(3));
+        record.align = stated.chain(record.derived.then_some(inherited)).max().unwrap_or(1);
     }
     (record.pack, record.align) = (pack, record.align.max(natural(pack)));
 
@@ -106,6 +108,15 @@ mod tests {
     fn a_gap_is_alignment_where_it_can_be() {
         assert_eq!(explained(16, 8, &[(4, 0), (4, 8)]).unwrap().fields[1].gap, Gap::Aligned(8));
         assert_eq!(explained(12, 0, &[(4, 0), (4, 8)]).unwrap().fields[1].gap, Gap::Bytes(4));
+    }
+
+    #[test]
+    fn a_packed_class_may_be_as_aligned_as_its_base() {
+        let packed = explained(8, 0, &[(4, 0), (1, 4), (2, 5)]).unwrap();
+        let derived =
+            explain(&Api::default(), Record { derived: true, align: 0, tail: 0, ..packed.clone() })
+                .unwrap();
+        assert_eq!(((packed.align, packed.tail), (derived.align, derived.tail)), ((1, 1), (4, 0)));
     }
 
     #[test]

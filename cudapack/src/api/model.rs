@@ -212,6 +212,8 @@ pub struct Variable {
 pub struct Record {
     pub label: Label,
     pub union: bool,
+    /// It has a base class.
+    pub derived: bool,
     pub size: u64,
     pub align: u64,
     /// `align` is more than its fields ask for.

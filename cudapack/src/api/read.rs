@@ -289,6 +289,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         for child in class.children() {
             let offset = start + 8 * child.number(dw::DW_AT_data_member_location).unwrap_or(0);
             if child.tag() == dw::DW_TAG_inheritance {
+                record.derived = true;
                 let base = child.bare_type().filter(|base| !base.has(dw::DW_AT_declaration));
                 self.add_members(
                     base.ok_or("is not trivially copyable: it has a polymorphic base")?,
