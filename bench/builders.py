@@ -68,6 +68,7 @@ class NvccLine(Builder):
 
     def command(self) -> Command:
         flags = [*self.workload.flags(ARCHS), *self.toolchain_flags, "-shared", "-Xcompiler=-static-libstdc++"]
+        flags += [f"-Xlinker={flag.removeprefix('-Wl,')}" for flag in self.workload.link_flags]
         sources = [*self.workload.sources(self.root), OUTSIDE]
         return [self.nvcc, "-ccbin", self.cxx, f"-t{CORES}", *flags, *sources, "-o", "libbench.so"]
 
@@ -98,7 +99,7 @@ class CMake(Builder):
             project(bench C CUDA)
             add_library(bench SHARED {" ".join(self.workload.sources(self.root))} {OUTSIDE})
             target_compile_options(bench PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:{options}>")
-            target_link_options(bench PRIVATE -static-libstdc++)
+            target_link_options(bench PRIVATE -static-libstdc++ {" ".join(self.workload.link_flags)})
         """)
         settings = {"COMPILER": self.nvcc, "HOST_COMPILER": self.cxx, "COMPILER_LAUNCHER": self.launcher}
         run(["cmake", "-GNinja", "-Bbuild", *(f"-DCMAKE_CUDA_{k}={v}" for k, v in settings.items())], self.root)

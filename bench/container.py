@@ -28,9 +28,7 @@ def build(command: list[str], project: Path, cold: bool) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cudapack", type=Path, default=ROOT / "target/release/cargo-cudapack")
-    parser.add_argument(
-        "--image", default="cudapack-test-centos7", help="`cargo test container` makes the default"
-    )
+    parser.add_argument("--image", default="cudapack-test-centos7", help="`cargo test container` makes the default")
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
 

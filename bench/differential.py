@@ -20,7 +20,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from common import Event, run, table
-from workloads import ALL_DARKNET, ALL_GGML, ARCHS, CANDLE, EXAMPLE, GGML, THRUST, Workload, build_complete
+from workloads import ALL_CANDLE, ALL_DARKNET, ALL_GGML, ARCHS, EXAMPLE, GGML, THRUST, Workload, build_complete
 
 HOSTILE = Workload("hostile", "bench/hostile", ["*.cu"], nvcc_flags=["--extended-lambda"])
 
@@ -44,7 +44,7 @@ SUITES = {
         EXAMPLE,
         THRUST,
         ALL_DARKNET,
-        CANDLE,
+        ALL_CANDLE,
         replace(
             ALL_GGML,
             patterns=[*ALL_GGML.patterns, *(f"{GGML}/template-instances/{name}.cu" for name in GGML_INSTANCES)],
@@ -55,7 +55,14 @@ SUITES = {
             "dfdx",
             ["src/**/*.cu"],
             include=["src/tensor_ops/utilities"],
-            link_flags=["-Wl,--allow-multiple-definition"],
+            link_flags=ALL_CANDLE.link_flags,
+        ),
+        Workload(
+            "whisper",
+            "whisper-rs-sys",
+            ["whisper.cpp/ggml/src/ggml-cuda/*.cu"],
+            exclude=[*HEAVY_GGML, "dmmv", "fattn-tile-f16", "fattn-tile-f32", "sum"],
+            include=["whisper.cpp/ggml/include", "whisper.cpp/ggml/src"],
         ),
     ],
 }

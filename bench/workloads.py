@@ -20,6 +20,7 @@ CRATES = {
     "candle-kernels": ("0.11.1", ["src"]),
     "llama-cpp-sys-2": ("0.1.161", ["llama.cpp/ggml/include", "llama.cpp/ggml/src"]),
     "dfdx": ("0.13.0", ["src"]),
+    "whisper-rs-sys": ("0.11.1", ["whisper.cpp/ggml/include", "whisper.cpp/ggml/src"]),
 }
 OUTSIDE = "outside.c"
 
@@ -37,6 +38,9 @@ def crate(name: str) -> Path:
             if file.suffix in (".cu", ".cuh", ".h", ".hpp"):
                 (staged / file.relative_to(unpacked)).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, staged / file.relative_to(unpacked))
+        # These crates compile to PTX alone. Their shims for old GPUs do not get through a host pass.
+        for shims in staged.rglob("compatibility.cuh"):
+            shims.write_text("".join(re.findall(r"(?m)^#include.*\n", shims.read_text())))
         staged.rename(target)
     return target
 
@@ -128,14 +132,17 @@ ALL_DARKNET = Workload(
     defines=["GPU"],
     edited=("darknet/src/activation_kernels.cu", "activate_array_ongpu", "activate_array_kernel"),
 )
-# candle compiles its other files to PTX alone, and they do not get through nvcc's host pass.
-CANDLE = Workload(
+ALL_CANDLE = Workload(
     "candle",
     "candle-kernels",
-    ["src/mmq_gguf/mmq_quantize.cu", "src/moe/moe_align.cu", "src/moe/moe_gguf.cu", "src/moe/moe_wmma.cu"],
+    ["src/*.cu", "src/mmq_gguf/mmq_quantize.cu", "src/moe/*.cu"],
+    # Each of these takes nvcc minutes.
+    exclude=["mmvq_gguf", "moe_wmma_gguf", "quantized"],
     defines=["NO_BF16_KERNEL"],
     nvcc_flags=["--expt-relaxed-constexpr"],
-    edited=("src/moe/moe_gguf.cu", "moe_gemm_gguf", "moe_gemm_gguf_kernel"),
+    # Several of the files define the same device functions.
+    link_flags=["-Wl,--allow-multiple-definition"],
+    edited=("src/mmq_gguf/mmq_quantize.cu", "launch_mmq_quantize_q8_1_D4", "quantize_mmq_q8_1"),
 )
 ALL_GGML = Workload(
     "ggml",
@@ -153,7 +160,7 @@ TIMED = [
     EXAMPLE,
     THRUST,
     ALL_DARKNET,
-    CANDLE,
+    replace(ALL_CANDLE, patterns=[f"src/**/{name}.cu" for name in ("affine", "fill", "mmq_quantize", "moe_gguf")]),
     replace(ALL_GGML, patterns=[f"{GGML}/{name}.cu" for name in ("argmax", "norm", "pad", "rope", "softmax")]),
 ]
 
