@@ -28,7 +28,8 @@ pub fn host_flags(toolchain: &Toolchain) -> Vec<&'static str> {
     let mut flags =
         vec!["-fvisibility=protected", "-g", "-gz=none", "-fno-lto", "-fno-debug-types-section"];
     match toolchain.host.family {
-        Family::Clang => flags.push("-fstandalone-debug"),
+        // The checksums of DWARF 5 draw a warning when Clang assembles in a step of its own.
+        Family::Clang => flags.extend(["-fstandalone-debug", "-gdwarf-4"]),
         Family::Gcc => {
             flags.extend([
                 "-gno-split-dwarf",
