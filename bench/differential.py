@@ -35,7 +35,8 @@ GGML_INSTANCES = ["fattn-vec-instance-f16-f16", "mmf-instance-ncols_1"]
 SUITES = {
     "quick": [hostile("C++20", "--use_fast_math", std="c++20")],
     "hostile": [
-        hostile("C++14", std="c++14"),
+        # Cooperative groups need C++17 from CUDA 13 on.
+        replace(hostile("C++14", std="c++14"), exclude=["features"]),
         hostile("C++17 -lineinfo", "-lineinfo"),
         hostile("C++20", "--use_fast_math", std="c++20"),
         replace(hostile("-G", "-G"), patterns=["unused.cu", "numbers.cu"]),
@@ -54,6 +55,8 @@ SUITES = {
             "dfdx",
             "dfdx",
             ["src/**/*.cu"],
+            # These need the shims that were cut.
+            exclude=["gather", "max_to", "min_to", "select"],
             include=["src/tensor_ops/utilities"],
             link_flags=ALL_CANDLE.link_flags,
         ),
@@ -94,12 +97,13 @@ def gpu_code(library: Path, cuobjdump: Path) -> dict[str, list[bytes]]:
     found: dict[str, list[bytes]] = {}
     names: set[tuple[bytes, bytes]] = set()
     with tempfile.TemporaryDirectory() as folder:
+        listed = ""
         for kind in ("elf", "ptx"):
             run([cuobjdump, f"-x{kind}", "all", library], Path(folder))
+            listed += run([cuobjdump, f"-l{kind}", library])
         seen: Counter[str] = Counter()
-        images = [(re.findall(r"\.(\d+)\.(sm_\w+\.\w+)$", path.name)[0], path) for path in Path(folder).iterdir()]
-        for (_, kind), path in sorted(images, key=lambda image: int(image[0][0])):
-            content, label = path.read_bytes(), f"{kind} of file {seen[kind]}"
+        for name, kind in re.findall(r"(?m): (.*\.(sm_\w+\.\w+))$", listed):
+            content, label = Path(folder, name).read_bytes(), f"{kind} of file {seen[kind]}"
             seen[kind] += 1
             if kind.endswith("ptx"):
                 # Debug information names the folders, and spells the private names byte by byte.

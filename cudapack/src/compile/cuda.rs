@@ -41,9 +41,9 @@ pub(super) fn compile(
             Inputs::default(),
         ));
     };
+    let toolchain = preparer.toolchain_dirs();
     if !recipe.is_relocatable()
-        && let Some(name) =
-            cpp::extern_device_variable(&host, |file| compiler.flags.is_toolchain(file))
+        && let Some(name) = cpp::extern_device_variable(&host, |file| toolchain.hold(file))
     {
         let reason = format!("`{name}` is a device variable of another file");
         return Ok((Unit::NeedsDeviceLink(reason), compiler.inputs(&preparer.listing, started)?));

@@ -151,7 +151,7 @@ impl Stages<'_> {
         let hash = |group: usize, used: &UsedLines| {
             let Some(Input::Bytes(text, _)) = &groups[group].text else { return None };
             let options = prune::Options {
-                is_toolchain: &|file| flags.is_toolchain(file),
+                is_toolchain: &|file| self.front.toolchain.hold(file),
                 has_line_info: groups[group].is_positional,
                 sequel: b"",
                 is_target_specific: sharing::is_target_specific,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::headers::{self, Listing};
+use super::headers::{self, Listing, ToolchainDirs};
 use super::imitation::Imitation;
 use super::{Compiler, diagnostics, sharing};
 use crate::Result;
@@ -20,6 +20,7 @@ pub(super) struct Front {
     pub groups: Vec<Group>,
     /// With the shortcuts, what stays the same when only the inside of a host function is edited.
     pub outline: Option<Digest>,
+    pub toolchain: ToolchainDirs,
 }
 
 /// Architectures that one run of cicc serves.
@@ -71,7 +72,12 @@ impl Preparer<'_> {
             text: text.map(Input::bytes),
             ..Group::default()
         });
-        Ok(Front { host: Input::bytes(host), groups: groups.collect(), outline: None })
+        Ok(Front {
+            host: Input::bytes(host),
+            groups: groups.collect(),
+            outline: None,
+            toolchain: self.toolchain_dirs(),
+        })
     }
 
     /// Pruned text, with one group for the architectures that can share. `None` if the source
@@ -88,6 +94,11 @@ impl Preparer<'_> {
             pruned = texts.and_then(|texts| self.prune_all(host, &texts));
         }
         pruned.map(|mut devices| self.group(devices.remove(0), devices)).transpose()
+    }
+
+    /// Known once the host has been preprocessed.
+    pub fn toolchain_dirs(&self) -> ToolchainDirs {
+        ToolchainDirs::new(self.compiler.flags, &self.recipe.preprocess, &self.listing.search)
     }
 
     /// Says under `-v` that a shortcut was given up.
@@ -137,9 +148,10 @@ impl Preparer<'_> {
         let sequel: Vec<u8> = headers
             .flat_map(|path| self.compiler.runner.files.read(&path).unwrap_or_default())
             .collect();
+        let toolchain = self.toolchain_dirs();
         let prune = |index: usize| {
             let options = prune::Options {
-                is_toolchain: &|file| self.compiler.flags.is_toolchain(file),
+                is_toolchain: &|file| toolchain.hold(file),
                 has_line_info: self.recipe.has_line_info(),
                 sequel: if index == 0 { &sequel } else { b"" },
                 is_target_specific: sharing::is_target_specific,
@@ -183,6 +195,7 @@ impl Preparer<'_> {
             host: Input::bytes(host.text),
             groups: members.into_iter().map(group).collect(),
             outline,
+            toolchain: self.toolchain_dirs(),
         })
     }
 

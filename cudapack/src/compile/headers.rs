@@ -9,6 +9,7 @@ use crate::Result;
 use crate::cache::Digest;
 use crate::cpp::{self, Mention};
 use crate::exec::{Files, Memo, Reads, Run, SCRATCH};
+use crate::plan::{Command, Flags};
 
 /// Makes the host compiler list the files that it reads and the folders that it searches.
 pub(super) fn reporting_flags() -> [String; 4] {
@@ -55,6 +56,30 @@ pub(super) struct SearchPath {
     pub first_angled: usize,
     /// Folders that it leaves out for now, since they do not exist or stand twice.
     ignored: Vec<String>,
+}
+
+/// The folders whose headers are the toolchain's, as line markers name them.
+#[derive(Debug, Clone, Default)]
+pub(super) struct ToolchainDirs(Vec<String>);
+
+impl ToolchainDirs {
+    /// The toolchain's own folders, and those that the compiler searches without `command` saying so.
+    pub fn new(flags: &Flags, command: &Command, search: &SearchPath) -> Self {
+        let given = || command.args.iter().chain(flags.env.values());
+        let built_in = search.dirs.iter().filter(|dir| {
+            dir.starts_with('/')
+                && !given().any(|text| {
+                    text.split(':').any(|word| word.strip_prefix("-I").unwrap_or(word) == *dir)
+                })
+        });
+        let spellings = built_in
+            .flat_map(|dir| [format!("{dir}/"), format!("{}/", tidy(Path::new(dir)).display())]);
+        Self(flags.renames.iter().map(|(_, neutral)| neutral.clone()).chain(spellings).collect())
+    }
+
+    pub fn hold(&self, file: &[u8]) -> bool {
+        self.0.iter().any(|dir| file.starts_with(dir.as_bytes()))
+    }
 }
 
 impl SearchPath {

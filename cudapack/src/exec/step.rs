@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
+use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::{Files, Inputs, Reads};
@@ -134,18 +135,27 @@ impl Step<'_> {
         let output = command.stdin(Stdio::null()).output();
         let output =
             output.context(|| format!("could not run {}", command.get_program().display()))?;
-        if let Some(signal) = output.status.signal() {
+        // A tool that crashes has failed on its input. One that is killed has not had its chance.
+        let signal = output.status.signal().and_then(Signal::from_named_raw);
+        let crash = signal.filter(|signal| {
+            [Signal::ABORT, Signal::SEGV, Signal::BUS, Signal::ILL, Signal::FPE].contains(signal)
+        });
+        if let Some(signal) = output.status.signal().filter(|_| crash.is_none()) {
             let Self { stage, subject, .. } = self;
             let error = Error::new(format!("{stage} was killed by signal {signal} on {subject}"));
             return Err(error.hint("if memory ran out, build again with a lower -j"));
         }
+        let crashed = crash.map(|_| {
+            format!("\nerror: {} crashed on {} ({})\n", self.stage, self.subject, output.status)
+        });
         let ok = output.status.success();
         let outputs =
             self.outputs.iter().filter(|_| ok).map(|name| fs_err::read(scratch.join(name)));
         Ok(Run {
             ok,
             stdout: output.stdout,
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned()
+                + &crashed.unwrap_or_default(),
             outputs: outputs.collect::<Result<_, _>>()?,
             inputs: Inputs::default(),
         })

@@ -114,11 +114,6 @@ impl<'a> Flags<'a> {
         Self { settings, toolchain, profile, env, renames }
     }
 
-    /// Whether a file with this neutral name is the toolchain's.
-    pub fn is_toolchain(&self, file: &[u8]) -> bool {
-        self.renames.iter().any(|(_, neutral)| file.starts_with(neutral.as_bytes()))
-    }
-
     /// Asks nvcc for its plan.
     pub fn dryrun(&self, targets: &Targets, relocatable: bool) -> Command {
         let placeholders = [INCLUDES, "-D", DEFINES];
