@@ -139,9 +139,8 @@ impl<'a> Pass<'a> {
                 let text = self.symbols.text(token.symbol);
                 let suffix =
                     text.rsplit(|byte| b"\"'".contains(byte)).next().unwrap_or_default().to_vec();
-                let spans_lines =
-                    text.contains(&b'\n') && (text[0] == b'"' || text.contains(&b'\r'));
-                spans_lines
+                let has_return = text.contains(&b'\r');
+                has_return
                     || !suffix.is_empty() && {
                         let symbol = self.symbols.intern(&suffix);
                         self.is_defined(symbol)

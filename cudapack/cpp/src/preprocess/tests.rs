@@ -100,7 +100,8 @@ ID(one
 #endif
    HERE) HERE __COUNTER__ __COUNTER__ __FILE__ R"(raw
  // line)" after \
-   splice
+   splice "in a \
+ string"
 #pragma push_macro("ID")
 #undef ID
 ID(1)

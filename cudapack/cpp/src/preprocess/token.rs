@@ -82,13 +82,25 @@ impl Tok {
 
     pub fn of(token: Token, symbols: &mut Symbols) -> Self {
         let flags = (u8::from(token.spaced) * SPACED) | (u8::from(token.starts_line) * STARTS_LINE);
-        Self {
-            symbol: symbols.intern(token.text),
-            line: token.line,
-            column: 0,
-            class: Class::Real(token.kind),
-            flags,
-        }
+        let is_raw = || {
+            token
+                .text
+                .split(|byte| *byte == b'"')
+                .next()
+                .is_some_and(|prefix| prefix.ends_with(b"R"))
+        };
+        let symbol = if token.kind == Kind::Literal && token.text.contains(&b'\n') && !is_raw() {
+            let lines = token.text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end);
+            symbols.intern(
+                &lines
+                    .map(|line| line.strip_suffix(b"\\").unwrap_or(line))
+                    .collect::<Vec<_>>()
+                    .concat(),
+            )
+        } else {
+            symbols.intern(token.text)
+        };
+        Self { symbol, line: token.line, column: 0, class: Class::Real(token.kind), flags }
     }
 
     pub fn has(self, flag: u8) -> bool {
