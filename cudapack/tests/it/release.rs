@@ -47,7 +47,7 @@ fn is_reproducible(cuda: &str, extra: &[(&str, &str)]) {
     assert!(sandbox.run(&["toolchain", "install", "--dotnet"]).ok);
     let verdict = verdict(&sandbox, &["--locked", "--offline"]);
     assert!(verdict["differences"][0].is_null(), "{verdict:#}");
-    assert!(verdict["identical"].as_array().unwrap().len() >= 2, "{verdict:#}");
+    assert_eq!(verdict["identical"].as_array().unwrap().len(), 3, "{verdict:#}");
 }
 
 #[test]

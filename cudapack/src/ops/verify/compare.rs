@@ -70,6 +70,15 @@ pub fn archives(name: &str, paths: [&Path; 2], scratch: &Path) -> Result<Vec<Dif
     Ok(found)
 }
 
+/// Leaves out hashes, debug symbols and derived versions where a library explains them.
+pub fn leading(mut all: Vec<Difference>) -> Vec<Difference> {
+    let is_library = |d: &Difference| !d.sections.is_empty() && !d.file.ends_with(".debug");
+    if all.iter().any(is_library) {
+        all.retain(is_library);
+    }
+    all
+}
+
 fn members(archive: &Path, folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let attempt = || -> Result<_> {
         let mut head = Vec::new();
@@ -152,4 +161,17 @@ fn strings(section: &[u8]) -> BTreeSet<&str> {
 
 fn clip(text: &str) -> String {
     text.chars().take(120).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn debug_symbols_count_unless_their_library_differs() {
+        let elf = |file| Difference { sections: vec![".text".into()], ..Difference::new(file, "") };
+        let (symbols, library) = (elf("12/34.debug"), elf("libgeo.so"));
+        assert_eq!(leading(vec![symbols.clone()]).len(), 1);
+        assert_eq!(leading(vec![symbols, library.clone()]), [library]);
+    }
 }

@@ -99,12 +99,7 @@ pub fn verify(
         let new: Vec<_> = found.into_iter().filter(|new| !seen(new)).collect();
         verdict.differences.extend(new);
     }
-    // Hashes, debug symbols and a derived version all follow from a library that differs.
-    if verdict.differences.iter().any(|difference| !difference.sections.is_empty()) {
-        verdict.differences.retain(|difference| {
-            !difference.sections.is_empty() && !difference.file.ends_with(".debug")
-        });
-    }
+    verdict.differences = compare::leading(verdict.differences);
     if compared == 0 {
         return Err(Error::new(format!(
             "the given release has no archive of {} {}",
