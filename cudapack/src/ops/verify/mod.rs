@@ -34,6 +34,8 @@ const SURROUNDINGS: [(&str, &str); 5] = [
     ("LOGNAME", "rebuilder"),
 ];
 
+const SYMBOLS: &str = ".symbols.tgz";
+
 /// A scratch folder as old as this was left by a run that was killed.
 const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -75,8 +77,9 @@ pub fn verify(
     };
 
     let scratch = scratch(env)?;
-    let rebuilt = rebuild(project, &built.toolchain, scratch.path(), options, env, reporter)
-        .context(|| "the project does not build in another folder")?;
+    let rebuilt =
+        rebuild(project, &built.toolchain, &references, scratch.path(), options, env, reporter)
+            .context(|| "the project does not build in another folder")?;
     let mut verdict = Verdict { identical: Vec::new(), differences: Vec::new(), kept: None };
     let mut compared = 0;
     for archive in &rebuilt.archives {
@@ -131,6 +134,7 @@ fn progress_only(reporter: &dyn Reporter) -> impl Reporter {
 fn rebuild(
     project: &Project,
     toolchain: &Toolchain,
+    references: &[Reference],
     place: &Path,
     options: &BuildOptions,
     env: &Env,
@@ -160,7 +164,7 @@ fn rebuild(
     let copy = relocate::project(project, &fresh::inputs(project, options.profile)?, place)?;
     let usual =
         options.jobs.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
-    let options = BuildOptions {
+    let varied = BuildOptions {
         jobs: Some(usual.saturating_add(1)),
         no_shortcuts: true,
         timings: false,
@@ -171,14 +175,35 @@ fn rebuild(
         "Rebuilding",
         format!("{} in another folder, with no cache and no shortcuts", project.name),
     );
-    let mut program = Command::new(std::env::current_exe()?);
-    program.current_dir(&copy.root).env_clear().envs(&env.vars);
-    // These may be relative, and the worker starts somewhere else.
-    for name in ["CUDAPACK_HOME", "CUDA_HOME", "CUDA_PATH", "DOTNET_ROOT"] {
-        program.envs(env.path(name).map(|path| (name, path)));
+    let run = |job: &Job| -> Result<Packed> {
+        let mut program = Command::new(std::env::current_exe()?);
+        program.current_dir(&job.project.root).env_clear().envs(&env.vars);
+        // These may be relative, and the worker starts somewhere else.
+        for name in ["CUDAPACK_HOME", "CUDA_HOME", "CUDA_PATH", "DOTNET_ROOT"] {
+            program.envs(env.path(name).map(|path| (name, path)));
+        }
+        job.run(program, &progress_only(reporter))
+    };
+    let mut job = Job { project: copy, options: varied, pack: true, vars, umask: 0o077 };
+    let mut packed = run(&job)?;
+
+    // Without pruning, debug symbols also describe the system's declarations that nothing uses.
+    let is_symbols = |archive: &Archive| archive.path.to_string_lossy().ends_with(SYMBOLS);
+    let is_unequal = |ours: Reference| {
+        ours.counterpart(references).is_some_and(|theirs| theirs.sha256 != ours.sha256)
+    };
+    if let Some(symbols) = packed.archives.iter_mut().find(|archive| is_symbols(archive))
+        && !options.no_shortcuts
+        && is_unequal(Reference::of(symbols))
+    {
+        reporter.status("Rebuilding", "the debug symbols there, with the shortcuts".into());
+        job.options.no_shortcuts = false;
+        job.project.target_dir = place.join("pruned");
+        if let Some(pruned) = run(&job)?.archives.into_iter().find(is_symbols) {
+            *symbols = pruned;
+        }
     }
-    let job = Job { project: copy, options, pack: true, vars, umask: 0o077 };
-    job.run(program, &progress_only(reporter))
+    Ok(packed)
 }
 
 /// A folder in the cache's, since a toolchain is too large for a /tmp that is kept in memory.
@@ -223,7 +248,7 @@ fn references(path: &Path) -> Result<Vec<Reference>> {
 }
 
 fn kind(name: &str) -> Option<&'static str> {
-    [".nupkg", ".tar.gz", ".symbols.tgz"].into_iter().find(|ending| name.ends_with(ending))
+    [".nupkg", ".tar.gz", SYMBOLS].into_iter().find(|ending| name.ends_with(ending))
 }
 
 impl Reference {
