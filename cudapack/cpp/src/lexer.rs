@@ -198,6 +198,7 @@ impl<'a> Lexer<'a> {
 impl<'a> Iterator for Lexer<'a> {
     type Item = Token<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Token<'a>> {
         let (mut spaced, mut spliced) = (false, false);
         let (kind, end) = loop {

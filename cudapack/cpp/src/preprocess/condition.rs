@@ -1,6 +1,5 @@
 //! Evaluates the expression of an `#if`.
 
-use super::macros::Meaning;
 use super::pass::Pass;
 use super::token::{Symbol, Tok};
 use super::{Result, Unsure};
@@ -49,7 +48,7 @@ impl Pass<'_> {
                 name = self.next_solid(false)?.ok_or(MALFORMED)?;
                 self.next_solid(false)?.filter(|token| token.is(Symbol::CLOSE)).ok_or(MALFORMED)?;
             }
-            let defined = !matches!(self.meaning(name.symbol), Meaning::Undefined);
+            let defined = self.is_defined(name.symbol);
             return name
                 .is_kind(Kind::Identifier)
                 .then_some(Term::Value(Value::truth(defined)))

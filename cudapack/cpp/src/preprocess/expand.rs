@@ -33,15 +33,23 @@ enum Source {
 
 impl Pass<'_> {
     /// The next token after expansion, or `None` at the end of the file or of a bounded list.
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<Tok>> {
-        let Some(token) = self.next_unexpanded()? else { return Ok(None) };
-        if !token.is_kind(Kind::Identifier) || token.has(PAINTED) {
-            return Ok(Some(token));
+        match self.next_unexpanded()? {
+            Some(token) if self.may_expand(token) => self.start_expansion(token).map(Some),
+            other => Ok(other),
         }
-        let meaning = match self.meaning(token.symbol) {
-            Meaning::Undefined => return Ok(Some(token)),
-            meaning => meaning.clone(),
-        };
+    }
+
+    #[inline(always)]
+    pub(super) fn may_expand(&self, token: Tok) -> bool {
+        token.is_kind(Kind::Identifier) && !token.has(PAINTED) && self.is_defined(token.symbol)
+    }
+
+    /// Gives the padding that stands for the macro's name, or the name if it does not expand here.
+    #[inline(never)]
+    fn start_expansion(&mut self, token: Tok) -> Result<Tok> {
+        let meaning = self.meaning(token.symbol).clone();
         if self.contexts.is_empty() {
             let takes_arguments =
                 matches!(&meaning, Meaning::Macro(definition) if definition.parameters.is_some());
@@ -52,9 +60,10 @@ impl Pass<'_> {
             Meaning::BuiltIn(built_in) => self.built_in(token, built_in)?,
             Meaning::Undefined => false,
         };
-        Ok(Some(if expanded { token.padding() } else { token }))
+        Ok(if expanded { token.padding() } else { token })
     }
 
+    #[inline(always)]
     pub(super) fn next_unexpanded(&mut self) -> Result<Option<Tok>> {
         let Some(context) = self.contexts.last_mut() else {
             return self.next_in_file();
@@ -133,7 +142,8 @@ impl Pass<'_> {
         }
         let mut tokens = Rc::clone(&definition.body);
         if !definition.is_plain {
-            let mut replaced = Vec::with_capacity(tokens.len() * 2);
+            let given: usize = arguments.iter().map(|argument| argument.raw.len()).sum();
+let mut replaced = Vec::with_capacity(3 * tokens.len() + 2 * given);
             self.substitute(&tokens, definition.variadic, &mut arguments, &mut replaced)?;
             tokens = self.paste_all(replaced)?.into();
         }
@@ -191,7 +201,7 @@ impl Pass<'_> {
             );
         }
         let is_empty_call = lists.len() == 1 && lists[0].is_empty();
-        let is_strict = !matches!(self.meaning(Symbol::STRICT), Meaning::Undefined);
+        let is_strict = self.is_defined(Symbol::STRICT);
         if is_empty_call && (count == 0 || count == 1 && definition.variadic && !is_strict) {
             lists.clear();
         }
@@ -265,19 +275,22 @@ impl Pass<'_> {
     }
 
     fn expanded_argument<'t>(&mut self, argument: &'t mut Argument) -> Result<&'t [Tok]> {
-        let is_macro = |token: &Tok| {
-            token.is_kind(Kind::Identifier)
-                && !matches!(self.meaning(token.symbol), Meaning::Undefined)
-        };
-        if argument.expanded.is_none() && argument.raw.iter().any(is_macro) {
+        if argument.expanded.is_none() && argument.raw.iter().any(|token| self.may_expand(*token)) {
             self.collecting += 1;
-            let all = self.within(&argument.raw, |pass| {
-                std::iter::from_fn(|| pass.next().transpose()).collect()
-            });
+            let all = self.within(&argument.raw, Self::all_expanded);
             self.collecting -= 1;
             argument.expanded = Some(all?);
         }
         Ok(argument.expanded.as_deref().unwrap_or(&argument.raw))
+    }
+
+    /// The rest of a bounded list, expanded.
+    pub(super) fn all_expanded(&mut self) -> Result<Vec<Tok>> {
+        let mut all = Vec::with_capacity(32);
+        while let Some(token) = self.next()? {
+            all.push(token);
+        }
+        Ok(all)
     }
 
     fn paste_all(&mut self, tokens: Vec<Tok>) -> Result<Vec<Tok>> {

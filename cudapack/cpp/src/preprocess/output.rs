@@ -64,6 +64,7 @@ impl Output {
         self.end_line();
     }
 
+    #[inline(always)]
     pub fn token(&mut self, token: Tok, symbols: &Symbols) {
         if token.is_blank() {
             self.after_blank = true;

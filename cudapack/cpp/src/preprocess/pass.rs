@@ -121,6 +121,7 @@ impl<'a> Pass<'a> {
                 while let Some(token) = self.next()? {
                     self.check(token)?;
                     self.output.token(token, self.symbols);
+                    self.copy_plain_text()?;
                 }
                 self.leave();
             }
@@ -132,7 +133,25 @@ impl<'a> Pass<'a> {
         })
     }
 
+    /// Copies the file's tokens up to the next macro or directive. Most tokens take this short way.
+    fn copy_plain_text(&mut self) -> Result<()> {
+        let Some(frame) = self.frames.last().filter(|_| self.contexts.is_empty()) else { return Ok(()) };
+        let (source, origin, mut next) = (Rc::clone(&frame.source), frame.origin, frame.next);
+        while let Some(token) = source.tokens.get(next).filter(|token| !token.is(Symbol::HASH) && !self.may_expand(**token)) {
+            let token = Tok { flags: token.flags | origin, ..*token };
+            self.check(token)?;
+            if token.has(STARTS_LINE) {
+                self.output.start_line(token);
+            }
+            self.output.token(token, self.symbols);
+            next += 1;
+        }
+        self.frame().next = next;
+        Ok(())
+    }
+
     /// Rejects the tokens that GCC would spell or split in another way.
+    #[inline(always)]
     fn check(&mut self, token: Tok) -> Result<()> {
         let unusual = match token.class {
             Class::Real(Kind::Literal) => {
@@ -163,7 +182,7 @@ impl<'a> Pass<'a> {
         self.slots.get(symbol.0 as usize).map_or(&Meaning::Undefined, |slot| &slot.meaning)
     }
 
-    fn is_defined(&self, symbol: Symbol) -> bool {
+    pub fn is_defined(&self, symbol: Symbol) -> bool {
         !matches!(self.meaning(symbol), Meaning::Undefined)
     }
 
@@ -357,9 +376,7 @@ impl<'a> Pass<'a> {
                 return Err(Unsure("a macro in a pragma"));
             }
             [b"message", ..] => {
-                let all =
-                    |pass: &mut Self| std::iter::from_fn(|| pass.next().transpose()).collect();
-                let tokens: Vec<Tok> = self.with_operands(tokens, all)?;
+                let tokens = self.with_operands(tokens, Self::all_expanded)?;
                 self.output.pragma(line, self.origin() == SYSTEM, &self.spell(&tokens, false));
             }
             _ => self.output.pragma(line, self.origin() == SYSTEM, &self.spell(tokens, false)),
