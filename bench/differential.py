@@ -55,8 +55,8 @@ SUITES = {
             "dfdx",
             "dfdx",
             ["src/**/*.cu"],
-            # These need the shims that were cut.
-            exclude=["gather", "max_to", "min_to", "select"],
+            # These lack an include.
+            exclude=["gather", "select"],
             include=["src/tensor_ops/utilities"],
             link_flags=ALL_CANDLE.link_flags,
         ),

@@ -25,6 +25,14 @@ CRATES = {
 OUTSIDE = "outside.c"
 
 
+def admit_host_pass(root: Path) -> None:
+    """Patches sources that their crate compiles to PTX alone, so that they compile to objects too."""
+    for file in root.rglob("*.cu*"):
+        text = re.sub(r"__CUDA_ARCH__ >= \d+", r"(!defined(__CUDA_ARCH__) || \g<0>)", file.read_text())
+        # These are shims for GPUs and toolkits that are older than any here.
+        file.write_text(re.sub(r"__CUDA_ARCH__ < \d+", "0", text) if file.stem == "compatibility" else text)
+
+
 def crate(name: str) -> Path:
     """The folder with a crate's CUDA sources, which cargo downloads the first time."""
     version, folders = CRATES[name]
@@ -38,9 +46,8 @@ def crate(name: str) -> Path:
             if file.suffix in (".cu", ".cuh", ".h", ".hpp"):
                 (staged / file.relative_to(unpacked)).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, staged / file.relative_to(unpacked))
-        # These crates compile to PTX alone. Their shims for old GPUs do not get through a host pass.
-        for shims in staged.rglob("compatibility.cuh"):
-            shims.write_text("".join(re.findall(r"(?m)^#include.*\n", shims.read_text())))
+        if name in ("candle-kernels", "dfdx"):
+            admit_host_pass(staged)
         staged.rename(target)
     return target
 

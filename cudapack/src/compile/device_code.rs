@@ -133,10 +133,12 @@ impl Stages<'_> {
         let Compiler { runner, flags, in_flight, .. } = self.compiler;
         let groups = &self.front.groups;
         let is_alike = |other: &usize| {
+            let bounded = groups[group].has_launch_bounds || groups[*other].has_launch_bounds;
             sharing::alike(
                 &flags.toolchain.version,
                 self.leader(*other).arch,
                 self.leader(group).arch,
+                bounded,
             )
         };
         // With cores to spare, compiling at once is quicker than waiting to see if there is no need.

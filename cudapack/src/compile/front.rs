@@ -32,6 +32,7 @@ pub(super) struct Group {
     pub text: Option<Input>,
     /// Whether lines and columns reach the GPU code.
     pub is_positional: bool,
+    pub has_launch_bounds: bool,
 }
 
 /// One run of the host compiler's preprocessor.
@@ -174,7 +175,7 @@ impl Preparer<'_> {
             let serves = |leader: usize| {
                 !own.is_target_specific
                     && devices[leader].code == own.code
-                    && sharing::alike(toolkit, arch(leader), arch(index))
+                    && sharing::alike(toolkit, arch(leader), arch(index), own.has_launch_bounds)
             };
             match members.iter_mut().find(|group| serves(group[0])) {
                 Some(group) => group.push(index),
@@ -188,8 +189,8 @@ impl Preparer<'_> {
             .collect();
         let outline = Some(Digest::of_value(&(outlines, &members))?);
         let group = |members: Vec<usize>| {
-            let Pruned { text, is_positional, .. } = &devices[members[0]];
-            Group { text: Some(Input::bytes(&text[..])), is_positional: *is_positional, members }
+            let Pruned { ref text, is_positional, has_launch_bounds, .. } = devices[members[0]];
+            Group { text: Some(Input::bytes(&text[..])), is_positional, has_launch_bounds, members }
         };
         Ok(Front {
             host: Input::bytes(host.text),

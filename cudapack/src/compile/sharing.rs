@@ -8,13 +8,30 @@ use semver::Version;
 
 use crate::arch::{Arch, Suffix};
 
-type Class = &'static [u16];
+struct Release {
+    version: (u64, u64),
+    classes: &'static [&'static [u16]],
+    /// For code with `__launch_bounds__`. From those, and from how many blocks fit on a
+    /// multiprocessor, cicc works out whether to recompute values rather than keep them.
+    bounded: &'static [&'static [u16]],
+}
 
-/// By major and minor release.
-const CLASSES: [((u64, u64), &[Class]); 3] = [
-    ((12, 9), &[&[60, 61], &[75, 80, 86, 89, 90], &[100, 120]]),
-    ((13, 0), &[&[75, 80, 86, 89, 90], &[100, 120]]),
-    ((13, 2), &[&[75, 80, 86, 89, 90]]),
+const RELEASES: [Release; 3] = [
+    Release {
+        version: (12, 9),
+        classes: &[&[60, 61], &[75, 80, 86, 89, 90], &[100, 120]],
+        bounded: &[&[60, 61], &[75, 86], &[80, 90], &[100, 120]],
+    },
+    Release {
+        version: (13, 0),
+        classes: &[&[75, 80, 86, 89, 90], &[100, 120]],
+        bounded: &[&[75, 86], &[80, 90], &[100, 120]],
+    },
+    Release {
+        version: (13, 2),
+        classes: &[&[75, 80, 86, 89, 90]],
+        bounded: &[&[75, 86], &[80, 90]],
+    },
 ];
 
 /// How the names start that cicc itself lowers, or checks, differently for each architecture.
@@ -28,14 +45,14 @@ const TARGET_SPECIFIC: [&str; 6] = [
 ];
 
 /// Whether PTX for `older` serves for `newer` too, given equal source.
-pub(super) fn alike(toolkit: &Version, older: Arch, newer: Arch) -> bool {
-    let release = CLASSES.iter().filter(|(release, _)| *release == (toolkit.major, toolkit.minor));
+pub(super) fn alike(toolkit: &Version, older: Arch, newer: Arch, has_launch_bounds: bool) -> bool {
+    let release =
+        RELEASES.iter().filter(|release| release.version == (toolkit.major, toolkit.minor));
+    let mut classes = release
+        .flat_map(|release| if has_launch_bounds { release.bounded } else { release.classes });
     let has =
         |class: &[u16], arch: Arch| arch.suffix == Suffix::None && class.contains(&arch.number);
-    older < newer
-        && release
-            .flat_map(|(_, classes)| *classes)
-            .any(|class| has(class, older) && has(class, newer))
+    older < newer && classes.any(|class| has(class, older) && has(class, newer))
 }
 
 /// Whether code that mentions `name` must be compiled for each architecture.
@@ -59,7 +76,7 @@ mod tests {
     #[test]
     fn only_proven_pairs_share_and_only_upwards() {
         let shares = |toolkit: &str, older: &str, newer: &str| {
-            alike(&toolkit.parse().unwrap(), older.parse().unwrap(), newer.parse().unwrap())
+            alike(&toolkit.parse().unwrap(), older.parse().unwrap(), newer.parse().unwrap(), false)
         };
         assert!(shares("12.9.86", "75", "90"));
         assert!(
@@ -67,6 +84,7 @@ mod tests {
                 && !shares("12.9.86", "70", "75")
                 && !shares("12.9.86", "80", "90a")
         );
+        assert!(!alike(&Version::new(13, 0, 88), Arch::plain(86), Arch::plain(89), true));
         assert!(!shares("14.0.1", "80", "86"));
     }
 }

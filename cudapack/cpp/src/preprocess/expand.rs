@@ -143,7 +143,7 @@ impl Pass<'_> {
         let mut tokens = Rc::clone(&definition.body);
         if !definition.is_plain {
             let given: usize = arguments.iter().map(|argument| argument.raw.len()).sum();
-let mut replaced = Vec::with_capacity(3 * tokens.len() + 2 * given);
+            let mut replaced = Vec::with_capacity(3 * tokens.len() + 2 * given);
             self.substitute(&tokens, definition.variadic, &mut arguments, &mut replaced)?;
             tokens = self.paste_all(replaced)?.into();
         }

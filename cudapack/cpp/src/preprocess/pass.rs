@@ -135,9 +135,15 @@ impl<'a> Pass<'a> {
 
     /// Copies the file's tokens up to the next macro or directive. Most tokens take this short way.
     fn copy_plain_text(&mut self) -> Result<()> {
-        let Some(frame) = self.frames.last().filter(|_| self.contexts.is_empty()) else { return Ok(()) };
+        let Some(frame) = self.frames.last().filter(|_| self.contexts.is_empty()) else {
+            return Ok(());
+        };
         let (source, origin, mut next) = (Rc::clone(&frame.source), frame.origin, frame.next);
-        while let Some(token) = source.tokens.get(next).filter(|token| !token.is(Symbol::HASH) && !self.may_expand(**token)) {
+        while let Some(token) = source
+            .tokens
+            .get(next)
+            .filter(|token| !token.is(Symbol::HASH) && !self.may_expand(**token))
+        {
             let token = Tok { flags: token.flags | origin, ..*token };
             self.check(token)?;
             if token.has(STARTS_LINE) {

@@ -92,7 +92,7 @@ impl Hashes<'_> {
 
     fn marks_device(&self, index: usize) -> bool {
         matches!(self.text.at(index), b"device" | b"global" | b"constant" | b"managed")
-            && self.text.before(index, 3) == b"__attribute__"
+            && self.text.is_attribute(index)
     }
 
     fn changes_later_code(&self, index: usize) -> bool {

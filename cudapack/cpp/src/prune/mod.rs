@@ -28,6 +28,9 @@ use text::{Class, Text};
 /// Built-in functions whose value is a place in the source.
 const POSITIONAL: [&str; 3] = ["__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location"];
 
+/// The attributes that limit a kernel's threads or registers.
+const BOUNDS: [&[u8]; 4] = [b"launch_bounds", b"maxnreg", b"local_maxnreg", b"block_size"];
+
 /// A translation unit without its unneeded declarations, and what identifies the rest.
 #[derive(Debug, Clone)]
 pub struct Pruned {
@@ -41,6 +44,8 @@ pub struct Pruned {
     pub sum: u128,
     /// Whether the needed code mentions a name that is specific to the target.
     pub is_target_specific: bool,
+    /// Whether a needed kernel limits its threads or registers.
+    pub has_launch_bounds: bool,
     /// Whether lines and columns can affect the generated code.
     pub is_positional: bool,
 }
@@ -84,6 +89,7 @@ pub fn prune(preprocessed: &[u8], options: &Options) -> Option<Pruned> {
     let is_positional = options.has_line_info
         || mentioned().any(|word| POSITIONAL.iter().any(|known| known.as_bytes() == word));
     let hashes = Hashes { text: &text, items: &items, is_positional, ranks: Default::default() };
+    let is_bound = |index: usize| text.is_attribute(index) && BOUNDS.contains(&text.at(index));
     let (code, sum) = hashes.code(&needed.items);
     Some(Pruned {
         text: write(&text, &items, &kept),
@@ -91,6 +97,13 @@ pub fn prune(preprocessed: &[u8], options: &Options) -> Option<Pruned> {
         outline: hashes.outline(),
         sum,
         is_target_specific: mentioned().any(options.is_target_specific),
+        has_launch_bounds: needed
+            .items
+            .iter()
+            .flatten()
+            .flatten()
+            .flat_map(Range::clone)
+            .any(is_bound),
         is_positional,
     })
 }

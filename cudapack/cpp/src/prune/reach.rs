@@ -205,7 +205,7 @@ fn spelled(text: &Text, words: &[impl AsRef<[u8]>], found: &mut impl FnMut(Cue))
 fn is_member(text: &Text, index: usize) -> bool {
     let after_access = match text.before(index, 1) {
         b"." => true,
-        b"(" => text.before(index, 3) == b"__attribute__" && text.before(index, 2) == b"(",
+        b"(" => text.is_attribute(index),
         // After anything but a variable, `->` may bring in a return type.
         b"->" => {
             text.name(index.wrapping_sub(2)).is_some()

@@ -119,6 +119,11 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// Whether the token is the name in `__attribute__((name))`.
+    pub fn is_attribute(&self, index: usize) -> bool {
+        self.before(index, 1) == b"(" && self.before(index, 3) == b"__attribute__"
+    }
+
     pub fn names_in(&self, tokens: Range<usize>) -> impl Iterator<Item = Name> {
         tokens.filter_map(|index| self.name(index))
     }
