@@ -1,0 +1,1 @@
+//! cudapack installed outside the checkout.

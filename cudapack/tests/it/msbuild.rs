@@ -1,0 +1,1 @@
+//! The MSBuild integration, through the real .NET SDK.

@@ -1,0 +1,1 @@
+//! The API for build scripts, through real cargo builds.

@@ -1,0 +1,1 @@
+//! Sources as Visual Studio saves them.
