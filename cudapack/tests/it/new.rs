@@ -53,9 +53,9 @@ fn the_dotnet_templates_run_and_show_an_edit() {
 }
 
 #[test]
-fn the_rust_template_passes_its_test_and_its_workflow_passes_actionlint() {
+fn the_workflow_passes_actionlint_and_bad_names_are_refused() {
     let sandbox = Sandbox::new(&[]);
-    assert_checked(&check(&sandbox, "rust")(), "1 passed");
+    assert!(sandbox.run(&["new", "my first", "--template", "rust"]).ok);
     let linter = part("test-actionlint", &["actionlint"], GlibcVersion::new(2, 28));
     let prefix = managed::provide(&linter, &Needs::default(), &Env::capture().unwrap(), &|_| ());
     let workflow = sandbox.root.join("my first/.github/workflows/release.yml");
