@@ -10,6 +10,8 @@ pub struct Mention {
     pub quoted: bool,
     /// The operand of an `#include`, and not of a condition or a macro.
     pub included: bool,
+    /// Where the name stands in the file.
+    pub span: std::ops::Range<usize>,
 }
 
 /// Every name that the file could make the preprocessor look for, in any configuration. Conditions
@@ -39,13 +41,15 @@ pub fn mentions(source: &[u8]) -> Vec<Mention> {
             }
             _ => continue,
         };
-        let name = &source[start + 1..token.end() - 1];
+        let span = start + 1..token.end() - 1;
+        let name = &source[span.clone()];
         let plausible = |byte: &u8| byte.is_ascii_alphanumeric() || b"_./+-".contains(byte);
         if !name.is_empty() && (included || name.iter().all(plausible)) {
             found.push(Mention {
                 name: String::from_utf8_lossy(name).into_owned(),
                 quoted,
                 included,
+                span,
             });
         }
     }

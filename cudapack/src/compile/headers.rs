@@ -133,7 +133,9 @@ pub(super) struct Headers(Memo<OsString, Arc<[Mention]>>);
 
 impl Headers {
     fn mentions(&self, files: &Files, path: &Path) -> Arc<[Mention]> {
-        self.0.get(path.as_os_str(), || cpp::mentions(&files.read(path).unwrap_or_default()).into())
+        self.0.get(path.as_os_str(), || {
+            cpp::mentions(&super::windows::decode(&files.read(path).unwrap_or_default())).into()
+        })
     }
 
     /// What a compile depends on, in two parts: the toolchain's, which many sources have in

@@ -9,14 +9,16 @@ mod front;
 mod headers;
 mod imitation;
 mod mentioned;
+mod missing;
 mod project;
 mod sharing;
 mod stages;
 mod unit;
+mod windows;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 
 pub use diagnostics::first_error;
 pub use headers::fingerprint;
@@ -39,6 +41,8 @@ pub struct Compiler<'a> {
     tools: &'a HostTools,
     /// Whether to prune, share and take the other shortcuts that leave the result as it is.
     shortcuts: bool,
+    /// Known once the sources are.
+    dialect: OnceLock<windows::Dialect>,
     headers: Headers,
     imitations: Imitations,
     /// How many `.cu` files are being compiled right now.
@@ -71,6 +75,7 @@ impl<'a> Compiler<'a> {
             flags,
             tools,
             shortcuts,
+            dialect: OnceLock::new(),
             headers: Headers::default(),
             imitations: Imitations::default(),
             in_flight: AtomicUsize::new(0),
@@ -93,8 +98,13 @@ impl<'a> Compiler<'a> {
             program,
             args,
             env: self.flags.env.clone(),
+            root: self.dialect.get().and_then(|dialect| dialect.tree.clone()),
             ..Step::default()
         }
+    }
+
+    fn keyword_defines(&self) -> &[&'static str] {
+        self.dialect.get().map_or(&[], |dialect| &dialect.defines)
     }
 
     fn plan(&self, targets: &Targets, relocatable: bool) -> Result<Arc<Plan>> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::unit::{Failure, Object, Unit};
-use super::{Compiler, diagnostics};
+use super::{Compiler, diagnostics, missing};
 use crate::arch::{Arch, Targets};
 use crate::event::{Event, Unit as Counted};
 use crate::exec::{self, Blob};
@@ -58,6 +58,9 @@ impl State<'_> {
 impl Compiler<'_> {
     /// Compiles `sources`, which are relative to the project's root.
     pub fn compile(&self, sources: &[PathBuf], targets: &Targets) -> Result<Verdict> {
+        if self.dialect.get().is_none() {
+            _ = self.dialect.set(self.adapt(sources)?);
+        }
         let mut state = State::default();
         if self.flags.settings.rdc == Some(true) {
             state.relocatable = cuda_sources(sources.iter().map(PathBuf::as_path)).collect();
@@ -241,7 +244,7 @@ impl Compiler<'_> {
         let messages: Vec<String> =
             failures.values().flat_map(|failure| &failure.messages).cloned().collect();
         let missing =
-            messages.iter().flat_map(|message| message.lines()).filter_map(missing_header);
+            messages.iter().flat_map(|message| message.lines()).filter_map(missing::header);
         let missing: Vec<&str> = missing.collect();
         if let Some(library) = missing.iter().find_map(|header| nvidia::library_for_header(header))
         {
@@ -256,9 +259,7 @@ impl Compiler<'_> {
         self.diagnostics.show(&messages);
         let names: Vec<_> = sources.iter().map(|source| source.display().to_string()).collect();
         let hint = match missing.first() {
-            Some(header) => {
-                format!("add the folder that holds {header} to `include`, or pass it with -I")
-            }
+            Some(header) => missing::remedy(header),
             None => "mend the errors above; the last good output is untouched".to_owned(),
         };
         Err(Error::new(format!("could not compile {}", names.join(", "))).hint(hint))
@@ -272,11 +273,4 @@ fn cuda_sources<'p>(sources: impl Iterator<Item = &'p Path>) -> impl Iterator<It
 /// Whether some of the targets failed, but not all.
 fn is_partial(failed: &BTreeSet<Arch>, targets: &Targets) -> bool {
     !failed.is_empty() && targets.cubins.iter().any(|arch| !failed.contains(arch))
-}
-
-/// The header that GCC or Clang could not find, if that is what `line` says.
-fn missing_header(line: &str) -> Option<&str> {
-    let (_, rest) = line.split_once("fatal error: ")?;
-    rest.strip_suffix(": No such file or directory")
-        .or_else(|| rest.strip_prefix('\'')?.strip_suffix("' file not found"))
 }

@@ -94,6 +94,7 @@ impl Compiler<'_> {
                 &self.runner.key(&self.host_step(source, language))?,
             )?,
         };
+        let key = key.with("a keyword or a header's spelling", &self.dialect.get())?;
         let key = key.with("the file's name", source)?.with(&subject, &text)?;
         self.runner.remember(&key, &subject, |why| {
             self.runner.reporter.status("Compiling", subject.clone());
@@ -101,8 +102,12 @@ impl Compiler<'_> {
             let (unit, inputs) = match (language, &plan.recipe) {
                 (Language::Cuda, Ok(recipe)) => {
                     self.in_flight.fetch_add(1, Ordering::Relaxed);
-                    let result =
-                        cuda::compile(self, source, &self.flags.specialize(recipe, source), why);
+                    let result = cuda::compile(
+                        self,
+                        source,
+                        &self.flags.specialize(recipe, source, self.keyword_defines()),
+                        why,
+                    );
                     self.in_flight.fetch_sub(1, Ordering::Relaxed);
                     result?
                 }
@@ -116,7 +121,12 @@ impl Compiler<'_> {
     }
 
     fn host_step(&self, source: &Path, language: Language) -> Step<'static> {
-        let command = self.flags.host_compile(source, language).with(headers::reporting_flags());
+        let defines = self.keyword_defines().iter().map(|define| format!("-D{define}"));
+        let command = self
+            .flags
+            .host_compile(source, language)
+            .with(defines)
+            .with(headers::reporting_flags());
         let compiler = if language == Language::C { &self.tools.c } else { &self.tools.cxx };
         Step {
             tools: [compiler, &self.tools.assembler].into_iter().flatten().cloned().collect(),
@@ -129,7 +139,13 @@ impl Compiler<'_> {
     }
 
     fn plain_nvcc_step(&self, source: &Path, plan: &Plan) -> Result<Step<'static>> {
-        let command = self.flags.plain_nvcc(source, &plan.targets, plan.relocatable, SCRATCH)?;
+        let command = self.flags.plain_nvcc(
+            source,
+            &plan.targets,
+            plan.relocatable,
+            self.keyword_defines(),
+            SCRATCH,
+        )?;
         Ok(self.step("nvcc", &source.to_string_lossy(), command.with(["-Xcompiler=-Wp\\,-v"])))
     }
 

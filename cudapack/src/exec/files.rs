@@ -1,6 +1,7 @@
 //! One build's view of the files that it reads. Each is examined once, and remembered so that the
 //! next build can tell at a glance that nothing changed.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
@@ -56,12 +57,13 @@ pub struct Files {
     stamps: Memo<OsString, (Option<Stamp>, bool)>,
     digests: Memo<OsString, Option<Digest>>,
     listings: Memo<OsString, Arc<FxHashSet<OsString>>>,
+    stand_ins: OnceLock<BTreeMap<PathBuf, Vec<u8>>>,
 }
 
 impl Files {
     pub fn new(root: &Path, fingerprint: Fingerprint) -> Self {
-        let (stamps, digests, listings) = Default::default();
-        Self { root: root.to_owned(), fingerprint, stamps, digests, listings }
+        let (stamps, digests, listings, stand_ins) = Default::default();
+        Self { root: root.to_owned(), fingerprint, stamps, digests, listings, stand_ins }
     }
 
     pub fn root(&self) -> &Path {
@@ -85,7 +87,14 @@ impl Files {
     /// Reads a file that the build depends on.
     pub fn read(&self, path: &Path) -> Result<Vec<u8>> {
         self.watch(path);
-        Ok(fs_err::read(self.root.join(path))?)
+        let path = self.root.join(path);
+        let stand_in = self.stand_ins.get().and_then(|texts| texts.get(&path.canonicalize().ok()?));
+        Ok(stand_in.cloned().map_or_else(|| fs_err::read(path), Ok)?)
+    }
+
+    /// From now on, reads these texts in place of the files with these real paths.
+    pub fn substitute(&self, stand_ins: BTreeMap<PathBuf, Vec<u8>>) {
+        self.stand_ins.set(stand_ins).expect("it is done once, before anything is compiled");
     }
 
     /// A file's fingerprint, or `None` if it cannot be read.

@@ -96,6 +96,11 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// A folder that lasts until the next build.
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
     /// How many jobs may run at once.
     pub fn jobs(&self) -> usize {
         self.pool.limit()
@@ -154,8 +159,8 @@ impl<'a> Runner<'a> {
         // A wrapper takes its own settings from the environment.
         let env = if wrapper.is_some() { &self.env.vars } else { &self.neutral };
         let started = SystemTime::now();
-        let mut run =
-            step.spawn(scratch.path(), &Launch { root: self.files.root(), wrapper, env })?;
+        let root = step.root.as_deref().unwrap_or(self.files.root());
+        let mut run = step.spawn(scratch.path(), &Launch { root, wrapper, env })?;
         if let Some(discover) = step.discover {
             let reads = discover(&self.files, scratch.path(), &mut run)?;
             run.inputs = self.snapshot(reads, started)?;

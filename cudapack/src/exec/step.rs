@@ -42,6 +42,8 @@ pub struct Step<'a> {
     pub outputs: Vec<String>,
     /// Runs in the project's root, not in the step's folder.
     pub in_root: bool,
+    /// A copy of the project's root to use for that, in which files read as [`Files`] reads them.
+    pub root: Option<PathBuf>,
     /// The tool writes its own folder's path into its output, so it is started by a fixed one.
     pub hide_place: bool,
     /// Worth sending through `CUDAPACK_WRAPPER`.

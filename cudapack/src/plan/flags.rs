@@ -121,8 +121,8 @@ impl<'a> Flags<'a> {
         nvcc.with(placeholders).with(["--dryrun", "--keep", names::SOURCE, "-o", names::OBJECT])
     }
 
-    /// Fills in nvcc's plan for `source`.
-    pub fn specialize(&self, recipe: &Recipe, source: &Path) -> Recipe {
+    /// Fills in nvcc's plan for `source`, with some `defines` beyond the project's.
+    pub fn specialize(&self, recipe: &Recipe, source: &Path, defines: &[&str]) -> Recipe {
         let (mut recipe, path, seed) = (recipe.clone(), argument(source), seed(source));
         // The host code is preprocessed already, and is compiled in another folder.
         recipe.host = recipe.host.without(INCLUDES, 0).with(self.path_neutral());
@@ -133,7 +133,7 @@ impl<'a> Flags<'a> {
                     INCLUDES => args.extend(self.includes().chain(self.path_neutral())),
                     DEFINES => {
                         args.pop();
-                        args.extend(self.defines());
+                        args.extend(self.defines(defines));
                     }
                     // The name of a lone cubin begins with the source's.
                     _ if arg.ends_with(".cubin") => args.push(arg.clone()),
@@ -160,6 +160,7 @@ impl<'a> Flags<'a> {
         source: &Path,
         targets: &Targets,
         relocatable: bool,
+        defines: &[&str],
         scratch: &str,
     ) -> Result<Command> {
         let path = argument(source);
@@ -172,7 +173,7 @@ impl<'a> Flags<'a> {
         let in_double_quotes = |define: String| escape(&escape(&define, "\\$`"), "\\,\"");
         let nvcc = self.nvcc_compile(targets, relocatable, &seed(source), &host.concat());
         let output = format!("{scratch}/{}", names::OBJECT);
-        Ok(nvcc.with(self.defines().map(in_double_quotes)).with([
+        Ok(nvcc.with(self.defines(defines).into_iter().map(in_double_quotes)).with([
             "--keep",
             "--keep-dir",
             scratch,
@@ -195,7 +196,8 @@ impl<'a> Flags<'a> {
         Command { program: self.toolchain.host.cxx.clone(), args: Vec::new() }
             .with([self.optimization(), &format!("-frandom-seed={}", seed(source))])
             .with(std.chain(self.host()).chain(self.includes()))
-            .with(self.defines().chain(self.path_neutral()))
+            .with(self.defines(&[]))
+            .with(self.path_neutral())
             .with(["-c", "-x", if is_c { "c" } else { "c++" }, &argument(source)])
     }
 
@@ -289,8 +291,9 @@ impl<'a> Flags<'a> {
         dirs.map(|dir| format!("-I{}", argument(dir)))
     }
 
-    fn defines(&self) -> impl Iterator<Item = String> {
-        self.settings.defines.iter().map(|define| format!("-D{define}"))
+    fn defines(&self, more: &[&str]) -> Vec<String> {
+        let own = self.settings.defines.iter().map(String::as_str);
+        more.iter().copied().chain(own).map(|define| format!("-D{define}")).collect()
     }
 }
 
