@@ -76,7 +76,7 @@ pub fn examine(project: Result<Option<Project>>, env: &Env) -> Result<Report> {
     let nvccs = toolkit::given(env).and_then(|(_, path)| path.ok()).into_iter();
     let nvccs = nvccs.chain(toolkit::candidates(env));
     let nvccs = nvccs.chain(prefixes("cuda-").map(|part| part.prefix.join("bin/nvcc")));
-    let nvccs: indexmap::IndexSet<_> = nvccs.filter(|nvcc| nvcc.exists()).collect();
+    let nvccs: indexmap::IndexSet<_> = nvccs.filter_map(|nvcc| nvcc.canonicalize().ok()).collect();
     let probed: Vec<_> = nvccs.iter().map(|nvcc| Toolkit::probe(nvcc, env, &cache)).collect();
     let toolkits = nvccs.iter().zip(&probed).map(|(nvcc, toolkit)| match toolkit {
         Ok(toolkit) => Finding::ok(describe_toolkit(toolkit)),
