@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from common import CUDAPACK, REPOSITORY
 
 
 def build(command: list[str], project: Path, cold: bool) -> float:
@@ -27,19 +27,18 @@ def build(command: list[str], project: Path, cold: bool) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cudapack", type=Path, default=ROOT / "target/release/cargo-cudapack")
     parser.add_argument("--image", default="cudapack-test-centos7", help="`cargo test container` makes the default")
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
 
-    program = str(args.cudapack.resolve())
+    program = str(CUDAPACK)
     host = [program, "build", "--quiet", "--locked"]
     commands = (host, [*host, f"--container={args.image}"])
     times: dict[str, list[list[float]]] = {"Cold": [[], []], "No-op": [[], []]}
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder, "geo")
         generated = shutil.ignore_patterns("target", "bin", "obj")
-        shutil.copytree(ROOT / "example-project", project, ignore=generated)
+        shutil.copytree(REPOSITORY / "example-project", project, ignore=generated)
         lock = [program, "toolchain", "lock", "--quiet"]
         subprocess.run(lock, cwd=project, check=True, stdout=subprocess.DEVNULL)
         # In turns, so that a slow minute counts against both.

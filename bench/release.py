@@ -8,7 +8,6 @@ The first run downloads cuFFT, cuBLAS and two toolkits through cudapack's own in
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import subprocess
@@ -18,10 +17,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-REPOSITORY = Path(__file__).resolve().parent.parent
-CUDAPACK = Path(os.environ.get("CUDAPACK", REPOSITORY / "target/release/cargo-cudapack")).resolve()
+from common import CUDAPACK, REPOSITORY, Event, cudapack, table
+
 FFT = '#include <cufft.h>\nextern "C" int version(int* to) { return cufftGetVersion(to); }\n'
 MINIMAL = '__global__ void fill(int* to) { *to = 1; }\nextern "C" void run(int* to) { fill<<<1, 1>>>(to); }\n'
 CSPROJ = """<Project Sdk="Microsoft.NET.Sdk">
@@ -62,11 +60,12 @@ def best(runs: int, stale: Path, *command: object, cwd: Path) -> Cost:
     return Cost(min(costs).seconds, max(cost.megabytes for cost in costs))
 
 
-def result(*args: object, cwd: Path) -> Any:
+def result(*args: str | Path, cwd: Path) -> Event:
     """What a cudapack command reports as its result."""
-    command = [str(word) for word in (CUDAPACK, *args, "--message-format=json")]
-    output = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, check=True).stdout
-    return json.loads(output.splitlines()[-1])
+    event = cudapack(args, cwd, {})[-1]
+    if event["reason"] == "error":
+        sys.exit(f"{args} failed: {event}")
+    return event
 
 
 def project(folder: Path, cuda: str, source: str, settings: str = "") -> Path:
@@ -74,12 +73,6 @@ def project(folder: Path, cuda: str, source: str, settings: str = "") -> Path:
     (folder / "own.cu").write_text(source)
     (folder / "cudapack.toml").write_text(f'name = "own"\ncuda = "{cuda}"\nglibc = "2.17"\n{settings}')
     return folder
-
-
-def table(*rows: tuple[object, ...]) -> None:
-    for row in (rows[0], ("---",) * len(rows[0]), *rows[1:]):
-        print("| " + " | ".join(str(cell) for cell in row) + " |")
-    print(flush=True)
 
 
 def find_dotnet() -> Path:
@@ -127,14 +120,14 @@ def pack(work: Path) -> None:
         )
 
     print(f"Packing {payload / 1e6:.0f} MB on {len(os.sched_getaffinity(0))} cores. cudapack writes both archives.\n")
-    table(
-        ("Command", "Time", "Relative", "Memory", ".nupkg", ".tar.gz"),
+    rows = [
         row("`cudapack pack`", ours, nupkg, tarball),
         row("`cudapack pack -j1` (the same bytes)", single, nupkg, tarball),
         row("`cudapack pack --prebuilt`, with copying and auditing", cold, None, None),
         row("`dotnet pack --no-build`", theirs, sizes[0], None),
         row("`tar czf`", tar, None, sizes[1]),
-    )
+    ]
+    print(table(("Command", "Time", "Relative", "Memory", ".nupkg", ".tar.gz"), rows))
     print(f"cudapack's sizes: {nupkg / sizes[0] - 1:+.1%} of dotnet's, {tarball / sizes[1] - 1:+.1%} of tar's.\n")
 
 
@@ -148,10 +141,10 @@ def inspect(work: Path) -> None:
         ours = min(run(CUDAPACK, "inspect", file, cwd=work) for _ in range(3))
         theirs = min(run(cuobjdump, "-lelf", "-lptx", file, cwd=work) for _ in range(2))
         rows.append((name, f"{file.stat().st_size / 1e6:.0f} MB", f"{ours.seconds:.3f} s", f"{theirs.seconds:.3f} s"))
-    table(("Library", "Size", "`cudapack inspect`", "`cuobjdump -lelf -lptx`"), *rows)
+    print(table(("Library", "Size", "`cudapack inspect`", "`cuobjdump -lelf -lptx`"), rows))
 
 
-def smallest_by_nvcc(root: Path, built: Any, exports: list[str]) -> Path:
+def smallest_by_nvcc(root: Path, built: Event, exports: list[str], *objects: str) -> Path:
     """The project's sources through nvcc, with every option that saves bytes at the same driver floor."""
     toolchain, targets = built["toolchain"], built["targets"]
     cubins, ptx = ([arch["number"] for arch in targets[kind]] for kind in ("cubins", "ptx"))
@@ -163,8 +156,16 @@ def smallest_by_nvcc(root: Path, built: Any, exports: list[str]) -> Path:
     flags += ["-Xlinker=-s,--gc-sections,--as-needed,--exclude-libs=ALL,--version-script=exports.map"]
     sources = sorted(path.relative_to(root) for path in root.rglob("*.cu"))
     nvcc = (toolchain["nvcc"], "-ccbin", toolchain["host"]["cxx"], "-O3", "-t0", "-w", "-Iinclude", "-shared")
-    run(*nvcc, *flags, *sources, "-o", "theirs.so", cwd=root)
+    run(*nvcc, *flags, *sources, *objects, "-o", "theirs.so", cwd=root)
     return root / "theirs.so"
+
+
+def launch_runtime(root: Path, built: Event) -> list[str]:
+    """What adds cudapack's launch runtime to a link, with an empty table of kernels and no guards."""
+    (root / "table.c").write_text("char own_kernels[24], own_kernel_count[4], own_file_name[1], own_architectures[1];")
+    cxx = (built["toolchain"]["host"]["cxx"], "-c", "-fPIC", "-fvisibility=hidden", "-w", "-DPREFIX=own_")
+    run(*cxx, REPOSITORY / "templates/bindings/runtime.cpp", "-xc", "table.c", cwd=root)
+    return ["runtime.o", "table.o", "-Xlinker=--wrap=__cudaRegisterVar,--wrap=__cudaRegisterFunction"]
 
 
 def size(work: Path) -> None:
@@ -178,15 +179,14 @@ def size(work: Path) -> None:
             built = result("build", cwd=root)
             ours = result("inspect", built["library"], cwd=root)["sets"][0]["libraries"][0]
             api = [symbol for symbol in ours["exports"] if "_cudapack_" not in symbol]
-            command = [CUDAPACK, "inspect", smallest_by_nvcc(root, built, api), "--message-format=json"]
-            # conda-forge's GCC adds a search path, which `inspect` counts as a fault.
-            report = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
-            theirs = json.loads(report)["sets"][0]["libraries"][0]
+            theirs = result("inspect", smallest_by_nvcc(root, built, api), cwd=root)["sets"][0]["libraries"][0]
+            with_runtime = smallest_by_nvcc(root, built, [*api, "own_*"], *launch_runtime(root, built)).stat().st_size
             code = [sum(image["bytes"] for image in library["images"]) for library in (ours, theirs)]
-            numbers = (ours["size"], theirs["size"], ours["size"] - theirs["size"], *code)
+            numbers = (ours["size"], theirs["size"], with_runtime, *code)
             rows.append((name, cuda, *(f"{number:,}" for number in numbers)))
-    print("Bytes, for the default architectures. cudapack's library also holds its launch runtime and guards.\n")
-    table(("Sources", "CUDA", "cudapack", "nvcc", "Difference", "GPU code: cudapack", "GPU code: nvcc"), *rows)
+    print("Bytes, for the default architectures.\n")
+    header = ("Sources", "CUDA", "cudapack", "nvcc", "nvcc with the runtime", "GPU code: cudapack", "GPU code: nvcc")
+    print(table(header, rows))
 
 
 def main() -> None:
