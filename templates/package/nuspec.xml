@@ -22,6 +22,13 @@
 {%- if repository %}
     <repository type="git" url="{{ repository }}"{% if commit %} commit="{{ commit }}"{% endif %} />
 {%- endif %}
+{%- if is_build_tool %}
+    <developmentDependency>true</developmentDependency>
+    <packageTypes>
+      <packageType name="Dependency" />
+      <packageType name="Template" />
+    </packageTypes>
+{%- endif %}
 {%- if frameworks %}
     <dependencies>
 {%- for framework in frameworks %}

@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Fail rather than download a toolchain
-    #[arg(long)]
+    #[arg(long, overrides_with = "offline")]
     offline: bool,
     /// Fail if cudapack.lock does not fit the manifest
     #[arg(long)]

@@ -10,6 +10,7 @@ use clap::{ArgAction, ColorChoice, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+use super::msbuild;
 use crate::Error;
 use crate::event::{Event, Reporter, Unit};
 
@@ -38,7 +39,8 @@ pub struct OutputArgs {
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
     color: ColorChoice,
-    /// With `json`, events and the result are JSON lines on stdout
+    /// With `json`, events and the result are JSON lines on stdout; with `msbuild`, errors and
+    /// warnings have the form that IDEs list
     #[arg(long, global = true, value_name = "FORMAT", default_value = "human")]
     message_format: Format,
 }
@@ -47,13 +49,14 @@ pub struct OutputArgs {
 enum Format {
     Human,
     Json,
+    Msbuild,
 }
 
 /// The terminal, as a [`Reporter`].
 pub struct Console {
     verbose: bool,
     quiet: bool,
-    json: bool,
+    format: Format,
     /// The bar of the activity under way. Its lock also keeps threads' lines apart.
     bar: Mutex<Option<ProgressBar>>,
 }
@@ -68,7 +71,7 @@ impl Console {
         Self {
             verbose: args.verbose > 0,
             quiet: args.quiet,
-            json: args.message_format == Format::Json,
+            format: args.message_format,
             bar: Mutex::default(),
         }
     }
@@ -83,16 +86,19 @@ impl Console {
             value: &'a T,
         }
         self.end_bar();
-        if self.json {
+        if self.format == Format::Json {
             json_line(&Tagged { reason, value });
         } else {
             put(anstream::stdout(), &text.to_string());
         }
     }
 
-    /// Shows the failure that ends a command. It reaches stderr in either format.
+    /// Shows the failure that ends a command. It reaches stderr in every format.
     pub fn error(&self, error: &Error) {
         self.result("error", error, "");
+        if self.format == Format::Msbuild {
+            return self.say(&msbuild::error(error));
+        }
         let causes: String = error.causes.iter().map(|c| aside(BOLD, "caused by", c)).collect();
         let hint = hint(error.hint.as_deref());
         self.say(&format!("{BAD}error{BAD:#}: {}\n{causes}{hint}", error.message));
@@ -137,10 +143,13 @@ impl Console {
 
 impl Reporter for Console {
     fn report(&self, event: Event) {
-        if self.json {
-            return json_line(&event);
-        }
+        let for_msbuild = self.format == Format::Msbuild;
         match event {
+            _ if self.format == Format::Json => json_line(&event),
+            Event::Warning { message, hint } if for_msbuild => {
+                self.say(&msbuild::warning(&message, hint.as_deref()));
+            }
+            Event::Diagnostic { text } if for_msbuild => self.say(&msbuild::diagnostic(&text)),
             Event::Status { verb, message } if !self.quiet => {
                 self.status_line(GOOD, verb, &message);
             }

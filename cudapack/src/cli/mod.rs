@@ -6,8 +6,10 @@ mod console;
 mod doctor;
 mod inspect;
 mod manual;
+mod msbuild;
 mod new;
 pub mod options;
+mod own_package;
 mod pack;
 mod toolchain;
 mod verify;
@@ -54,6 +56,8 @@ enum Command {
     #[command(hide = true)]
     Man(manual::ManArgs),
     #[command(hide = true)]
+    OwnPackage(own_package::Args),
+    #[command(hide = true)]
     Worker,
     /// Remove the project's output, or the shared cache
     Clean(clean::Args),
@@ -71,6 +75,7 @@ impl Command {
             Self::Verify(args) => verify::run(&args, env, console),
             Self::Completions(args) => manual::completions(&args, console),
             Self::Man(args) => manual::man(&args, env),
+            Self::OwnPackage(args) => own_package::run(&args, env, console),
             Self::Worker => worker::run(env, console),
             Self::Toolchain(command) => toolchain::run(&command, env, console),
         }

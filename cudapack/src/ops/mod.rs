@@ -16,6 +16,8 @@ pub mod managed;
 #[cfg(feature = "cli")]
 pub mod new;
 #[cfg(feature = "cli")]
+pub mod own_package;
+#[cfg(feature = "cli")]
 pub mod pack;
 #[cfg(feature = "cli")]
 mod prebuilt;

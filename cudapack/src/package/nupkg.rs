@@ -46,7 +46,7 @@ pub fn entries(release: &Release, identity: &Identity) -> Result<Entries> {
     );
     let frameworks: BTreeSet<_> =
         release.managed.paths().filter_map(|p| p.strip_prefix("lib/")?.split('/').next()).collect();
-    let mut facts = json!({
+    let facts = json!({
         "id": id, "version": identity.version, "rid": release.rid,
         "authors": if authors.is_empty() { id } else { &authors },
         "description": release.description(), "tags": tags.join(" "),
@@ -55,16 +55,20 @@ pub fn entries(release: &Release, identity: &Identity) -> Result<Entries> {
         "frameworks": frameworks,
         "has_source": release.managed.paths().any(|path| path.starts_with("contentFiles/")),
         "item": format!("Cudapack_{}", id.replace('-', "__").replace('.', "_")),
-        "properties": PROPERTIES,
     });
     check_text(&facts)?;
-    entries.add(format!("{id}.nuspec"), render!("nuspec.xml", &facts)?)?;
     entries.add(format!("buildTransitive/{id}.targets"), render!("targets.xml", &facts)?)?;
     entries.add(format!("build/{id}.targets"), render!("forward-targets.xml", &facts)?)?;
+    seal(entries, id, facts)
+}
 
+/// Adds the four files that make a zip a package. `facts` are those that `nuspec.xml` names.
+pub fn seal(mut entries: Entries, id: &str, mut facts: Value) -> Result<Entries> {
+    entries.add(format!("{id}.nuspec"), render!("nuspec.xml", &facts)?)?;
     let parts: Vec<_> = entries.paths().map(escape).collect();
     let of = |part: &String| extension(Path::new(part));
     let extensions: BTreeSet<_> = parts.iter().map(of).filter(|e| !e.is_empty()).collect();
+    facts["properties"] = json!(PROPERTIES);
     facts["extensions"] = json!(extensions);
     facts["bare_parts"] = parts.iter().filter(|part| of(part).is_empty()).cloned().collect();
     entries.add(CONTENT_TYPES, render!("content-types.xml", &facts)?)?;
@@ -80,12 +84,14 @@ fn license(release: &Release) -> Option<Value> {
     if !release.bundled().is_empty() || release.statics.iter().any(|name| name != "cudart") {
         return Some(file(NOTICE));
     }
-    let expression = release.license().map(|text| {
-        let url = utf8_percent_encode(&text, ESCAPED_IN_LICENSE).to_string();
-        let url = format!("https://licenses.nuget.org/{url}");
-        json!({ "kind": "expression", "text": text, "url": url })
-    });
+    let expression = release.license().as_deref().map(license_expression);
     expression.or_else(|| release.metadata.license_file.as_ref().map(|_| file(OWN_LICENSE)))
+}
+
+/// An SPDX expression, with the address that nuget.org demands beside it.
+pub fn license_expression(text: &str) -> Value {
+    let url = utf8_percent_encode(text, ESCAPED_IN_LICENSE);
+    json!({ "kind": "expression", "text": text, "url": format!("https://licenses.nuget.org/{url}") })
 }
 
 fn add_icon(entries: &mut Entries, path: &Path) -> Result<String> {

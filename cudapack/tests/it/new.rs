@@ -1,6 +1,5 @@
 //! `new`: each template builds and passes its own check as generated.
 
-use std::path::Path;
 use std::process::Command;
 
 use cudapack::env::Env;
@@ -11,23 +10,19 @@ use crate::support::{Sandbox, stdout};
 use crate::toolchain::part;
 
 /// Creates a project, and returns what its check prints. A check that did not run has to say so.
-fn check(sandbox: &Sandbox, template: &str) -> impl Fn() -> String {
+fn check(sandbox: &Sandbox, template: &str) -> String {
     let outcome = sandbox.run(&["new", "my first", "--template", template]);
-    let line = outcome.of_kind("created").next().unwrap()["check"].as_str().unwrap().to_owned();
-    move || {
-        let (program, args) = line.split_once(' ').unwrap();
-        let mut command =
-            if program == "dotnet" { dotnet(&sandbox.root) } else { Command::new(program) };
-        let own = Path::new(env!("CARGO_BIN_EXE_cargo-cudapack")).parent().unwrap();
-        command.env("PATH", format!("{}:{}", own.display(), std::env::var("PATH").unwrap()));
-        command.envs(&sandbox.env).env("CUDAARCHS", "75").env_remove("CARGO_TARGET_DIR");
-        command.env("MSBUILDDISABLENODEREUSE", "1").env("UseSharedCompilation", "false");
-        stdout(command.args(args.split(' ')).current_dir(sandbox.root.join("my first")))
-    }
+    let line = outcome.of_kind("created").next().unwrap()["check"].as_str().unwrap();
+    let (program, args) = line.split_once(' ').unwrap();
+    let mut command =
+        if program == "dotnet" { dotnet(&sandbox.root) } else { Command::new(program) };
+    command.env("CUDAPACK", env!("CARGO_BIN_EXE_cargo-cudapack"));
+    command.envs(&sandbox.env).env("CUDAARCHS", "75").env_remove("CARGO_TARGET_DIR");
+    stdout(command.args(args.split(' ')).current_dir(sandbox.root.join("my first")))
 }
 
 #[track_caller]
-fn assert_checked(printed: &str, on_a_gpu: &str) {
+pub fn assert_checked(printed: &str, on_a_gpu: &str) {
     let has_gpu = cudapack::toolchain::gpu::probe(&Env::capture().unwrap()).unwrap();
     let has_gpu = has_gpu.is_some_and(|driver| !driver.gpus.is_empty());
     assert!(
@@ -37,19 +32,10 @@ fn assert_checked(printed: &str, on_a_gpu: &str) {
 }
 
 #[test]
-fn the_dotnet_templates_run_and_show_an_edit() {
+fn the_kernels_template_runs_with_no_feed() {
     let no_feeds = "<configuration><packageSources><clear/></packageSources></configuration>";
-    let [kernels, csharp] = [(); 2].map(|()| Sandbox::new(&[("nuget.config", no_feeds)]));
-    assert_checked(&check(&kernels, "kernels")(), "gave 12, 22, 32");
-
-    let run = check(&csharp, "csharp");
-    assert_checked(&run(), "gave 12, 22, 32");
-    csharp.write("my first/cuda/more.cu", "extern \"C\" int more() { return 7; }");
-    csharp.edit("my first/App/Program.cs", "if (!Gpu", "Console.Write(Native.more());\nif (!Gpu");
-    assert!(run().starts_with('7'));
-    let listed =
-        stdout(dotnet(&csharp.root).args(["sln", "my first", "list"]).current_dir(&csharp.root));
-    assert!(listed.contains("App/App.csproj"), "{listed}");
+    let sandbox = Sandbox::new(&[("nuget.config", no_feeds)]);
+    assert_checked(&check(&sandbox, "kernels"), "gave 12, 22, 32");
 }
 
 #[test]
@@ -69,7 +55,7 @@ fn the_workflow_passes_actionlint_and_bad_names_are_refused() {
 #[test]
 fn the_cufft_template_runs_on_an_unchanged_copy_of_cufft() {
     let sandbox = Sandbox::new(&[]);
-    assert_checked(&check(&sandbox, "cufft")(), "length 997: status 0");
+    assert_checked(&check(&sandbox, "cufft"), "length 997: status 0");
     let built = sandbox.build(&["my first", "--arch", "75"]);
     assert!(!built.said().contains("libcufft"), "it was copied again: {}", built.said());
     let cufft = &built.of_kind("built").next().unwrap()["layout"]["libraries"][1];
