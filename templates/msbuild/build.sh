@@ -1,8 +1,7 @@
 #!/bin/sh
 # Builds one CudaProject for Cudapack.targets, which passes these variables.
 : "${program:?}" "${project:?}" "${target_dir:?}" "${options=}"
-# Options are split at spaces, and a `*` in one stays as it is.
-set -ef
+set -e
 
 # NuGet keeps no file modes: at best, the user who restored the package may run the program.
 if [ ! -x "$program" ]; then
@@ -10,5 +9,13 @@ if [ ! -x "$program" ]; then
     [ -x "$copy" ] || install -D "$program" "$copy"
     program=$copy
 fi
+
+# Options are split at spaces, and a `*` in one stays as it is.
+set -f
 # shellcheck disable=SC2086
-exec "$program" build "$project" --target-dir "$target_dir" --message-format msbuild $options
+"$program" build "$project" --target-dir "$target_dir" --message-format msbuild $options
+set +f
+
+# This copy keeps its date while the API stays the same, which spares the C# compiler.
+set -- "$target_dir"/cudapack/*/bindings/*.cs "$target_dir/Bindings.cs"
+cmp -s "$@" || cp -p "$@"

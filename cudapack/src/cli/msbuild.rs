@@ -35,7 +35,9 @@ pub fn diagnostic(text: &str) -> String {
         let is_detail = line.starts_with(char::is_whitespace) || line.contains(": note");
         match lines.last_mut() {
             Some(last) if is_detail => *last += &format!("; {}", line.trim()),
-            _ => lines.push(heading(line).unwrap_or_else(|| line.to_owned())),
+            _ => lines.push(
+                heading(line).or_else(|| link_error(line)).unwrap_or_else(|| line.to_owned()),
+            ),
         }
     }
     lines.into_iter().map(|line| line + "\n").collect()
@@ -67,10 +69,22 @@ fn heading(line: &str) -> Option<String> {
             "warning" => "warning",
             _ => return None,
         };
-        let file = || Path::new(place).is_file().then(|| absolute(place));
-        let origin = position(place).or_else(file).unwrap_or_else(|| TOOL.into());
-        Some(format!("{origin}: {severity} CUDA{}: {text}", number.trim_end_matches("-D")))
+        Some(format!("{}: {severity} CUDA{}: {text}", origin(place), number.trim_end_matches("-D")))
     })
+}
+
+/// GNU ld does not call these errors: `a.cu:2:(.text+0x11): undefined reference to f`.
+fn link_error(line: &str) -> Option<String> {
+    let kinds = [": undefined reference to ", ": multiple definition of "];
+    let colon = kinds.iter().find_map(|kind| line.find(kind))?;
+    let place = line[..colon].rsplit(": ").next()?.split(":(").next()?;
+    Some(format!("{}: error CUDA{}", origin(place), &line[colon..]))
+}
+
+/// A place that an editor can open, or else this tool's name.
+fn origin(place: &str) -> String {
+    let file = || Path::new(place).is_file().then(|| absolute(place));
+    position(place).or_else(file).unwrap_or_else(|| TOOL.into())
 }
 
 /// `FILE(LINE)`, `FILE:LINE` or `FILE:LINE:COLUMN`, as MSBuild writes it.
@@ -108,6 +122,10 @@ mod tests {
                 "/k.cpp: In function 'f':\n/k.cpp(3,5): error CUDA: no 'x'; /k.h:1:2: note: see y\n",
             ),
             ("/k.cu:1:10: fatal error: a.h: absent", "/k.cu(1,10): error CUDA: a.h: absent\n"),
+            (
+                "/k.cu:2:(.text+0x11): undefined reference to `u()'",
+                "/k.cu(2): error CUDA: undefined reference to `u()'\n",
+            ),
             ("nvlink fatal   : no room", "cudapack: error CUDA: no room\n"),
             ("ptxas info    : 8 registers", "ptxas info    : 8 registers\n"),
         ] {

@@ -23,7 +23,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, env: &Env, console: &Console) -> Result<ExitCode> {
-    let created = create(&env.cwd.join(&args.path), args.name.as_deref(), args.template, console)?;
+    let path = env.cwd.join(&args.path);
+    let created = create(&path, args.name.as_deref(), args.template, env, console)?;
     console.status("Created", format!("{}; run `{}` there", args.path.display(), created.check));
     console.result("created", &created, "");
     Ok(ExitCode::SUCCESS)

@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, env: &Env, console: &Console) -> Result<ExitCode> {
-    let package = own_package::write(&env.cwd.join(&args.feed), console)?;
+    let package = own_package::write(&env.cwd.join(&args.feed), env, console)?;
     console.result("own-package", &package, format_args!("{}\n", package.path.display()));
     Ok(ExitCode::SUCCESS)
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::own_package;
+use crate::env::Env;
 use crate::event::Reporter;
 use crate::manifest::names;
 use crate::package::Entries;
@@ -117,6 +118,7 @@ pub fn create(
     path: &Path,
     name: Option<&str>,
     template: Template,
+    env: &Env,
     reporter: &dyn Reporter,
 ) -> Result<Created> {
     if path.symlink_metadata().is_ok() {
@@ -129,7 +131,7 @@ pub fn create(
     let entries = template.render(&template.parts(), &name, feed)?;
     fs::write_dir(path, |staged| {
         if let Some(feed) = feed {
-            own_package::write(&staged.join(feed), reporter)?;
+            own_package::write(&staged.join(feed), env, reporter)?;
         }
         entries.write_folder(staged)
     })?;

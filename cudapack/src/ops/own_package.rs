@@ -8,6 +8,7 @@ use serde_json::json;
 use super::new;
 use crate::Result;
 use crate::bundle::Machine;
+use crate::env::Env;
 use crate::event::Reporter;
 use crate::package::dist::{self, Archive};
 use crate::package::{Content, Entries, nupkg};
@@ -23,7 +24,7 @@ const FILES: [(&str, &str); 3] = [
 ];
 
 /// Writes the package into the folder `feed`.
-pub fn write(feed: &Path, reporter: &dyn Reporter) -> Result<Archive> {
+pub fn write(feed: &Path, env: &Env, reporter: &dyn Reporter) -> Result<Archive> {
     let mut entries = Entries::default();
     let program = Content::Binary(std::env::current_exe()?);
     entries.add(format!("tools/{}/cargo-cudapack", Machine::HOST.rid()), program)?;
@@ -36,5 +37,12 @@ pub fn write(feed: &Path, reporter: &dyn Reporter) -> Result<Archive> {
     });
     let archives = [(format!("{ID}.{VERSION}.nupkg"), nupkg::seal(entries, ID, facts)?)];
     let jobs = std::thread::available_parallelism().map_or(1, usize::from);
-    Ok(dist::write(feed, &archives, 0, jobs, reporter)?.archives.remove(0))
+    let package = dist::write(feed, &archives, 0, jobs, reporter)?.archives.remove(0);
+    if let Some(folder) = nupkg::cached_rival(&package, ID, VERSION, env) {
+        reporter.warn(
+            format!("NuGet has cached another build of {ID} {VERSION}, and will use that"),
+            Some(format!("to use this one, remove {}", folder.display())),
+        );
+    }
+    Ok(package)
 }

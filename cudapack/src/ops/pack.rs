@@ -18,7 +18,7 @@ use crate::event::Reporter;
 use crate::manifest::{Linkage, Project};
 use crate::package::dist::{self, Archive};
 use crate::package::release::{Component, Identity, Release};
-use crate::package::{Content, Entries, nupkg, sha256, tarball};
+use crate::package::{Content, Entries, nupkg, tarball};
 use crate::plan::Profile;
 use crate::{Context, Error, Result, fs};
 
@@ -100,7 +100,13 @@ pub fn pack(
     if let Some(warning) = oversize::report(package, &release.components, &written.packed_sizes)? {
         reporter.warn(warning.message, warning.hint);
     }
-    warn_of_cached_copy(package, &release.id, &identity, env, reporter);
+    if let Some(folder) = nupkg::cached_rival(package, &release.id, &identity.version, env) {
+        let version = &identity.version;
+        reporter.warn(
+            format!("NuGet has cached another package as version {version}, and will use that"),
+            Some(format!("raise `version`, or remove {}", folder.display())),
+        );
+    }
     let seconds = start.elapsed().as_secs_f64();
     reporter.status("Packed", format!("{} {} in {seconds:.2}s", release.id, identity.version));
     Ok(Packed { dir, id: release.id, version: identity.version, archives: written.archives })
@@ -199,25 +205,4 @@ pub fn commit(project: &Project, env: &Env) -> Option<String> {
         let changes = git(&["status", "--porcelain", "--untracked-files=no", "."])?;
         changes.is_empty().then(|| git(&["rev-parse", "HEAD"]))?
     })
-}
-
-/// NuGet never looks at a feed for a version that it has seen.
-fn warn_of_cached_copy(
-    package: &Archive,
-    id: &str,
-    identity: &Identity,
-    env: &Env,
-    reporter: &dyn Reporter,
-) {
-    let default = || Some(env.path("HOME")?.join(".nuget/packages"));
-    let Some(cache) = env.path("NUGET_PACKAGES").or_else(default) else { return };
-    let (id, version) = (id.to_lowercase(), identity.version.to_lowercase());
-    let folder = cache.join(&id).join(&version);
-    if sha256(&folder.join(format!("{id}.{version}.nupkg"))).is_ok_and(|old| old != package.sha256)
-    {
-        reporter.warn(
-            format!("NuGet has cached another package as version {version}, and will use that"),
-            Some(format!("raise `version`, or remove {}", folder.display())),
-        );
-    }
 }

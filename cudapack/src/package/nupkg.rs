@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -11,8 +11,10 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
 use super::deflate::{END, Spool};
+use super::dist::Archive;
 use super::release::{Identity, NOTICE, OWN_LICENSE, Release, extension, render};
-use super::{Content, Entries};
+use super::{Content, Entries, sha256};
+use crate::env::Env;
 use crate::{Error, Result};
 
 /// What NuGet escapes in a path, and unescapes when it reads one.
@@ -75,6 +77,16 @@ pub fn seal(mut entries: Entries, id: &str, mut facts: Value) -> Result<Entries>
     entries.add("_rels/.rels", render!("relationships.xml", &facts)?)?;
     entries.add(PROPERTIES, render!("core-properties.xml", &facts)?)?;
     Ok(entries)
+}
+
+/// The folder in NuGet's cache that holds other bytes under this id and version, if there is one.
+/// NuGet never looks at a feed for a version that it has seen.
+pub fn cached_rival(package: &Archive, id: &str, version: &str, env: &Env) -> Option<PathBuf> {
+    let default = || Some(env.path("HOME")?.join(".nuget/packages"));
+    let (id, version) = (id.to_lowercase(), version.to_lowercase());
+    let folder = env.path("NUGET_PACKAGES").or_else(default)?.join(&id).join(&version);
+    let cached = sha256(&folder.join(format!("{id}.{version}.nupkg"))).ok()?;
+    (cached != package.sha256).then_some(folder)
 }
 
 /// An expression would claim the whole package, so one that bundles others' work gets the notice.

@@ -93,6 +93,10 @@ fn dotnet_new_gives_a_program_that_runs_and_shows_an_edit() {
     let before = dates();
     machine.run("build --no-restore");
     assert_eq!(dates(), before);
+
+    project.edit("cuda/more.cu", "7", "8");
+    assert!(machine.run("run --no-restore --project App").starts_with('8'));
+    assert_eq!(dates()[0], before[0], "the C# was compiled again");
 }
 
 #[test]
@@ -155,7 +159,7 @@ fn an_editor_gets_the_bindings_and_a_list_of_errors() {
              -p:ProvideCommandLineArgs=true -p:NonExistentFile=none -getItem:CscCommandLineArgs",
         )
     };
-    assert!(compiler_arguments().contains("bindings/Demo.cs"));
+    assert!(compiler_arguments().contains("/Bindings.cs"));
 
     // What the loggers are given, rather than what cudapack printed.
     let build = |only: &str| {
@@ -171,7 +175,7 @@ fn an_editor_gets_the_bindings_and_a_list_of_errors() {
     let (ok, listed) = build("ErrorsOnly");
     let error = at("(3): error CUDA: identifier \"missing\" is undefined");
     assert!(!ok && listed.contains(&error), "{listed}");
-    assert!(compiler_arguments().contains("bindings/Demo.cs"));
+    assert!(compiler_arguments().contains("/Bindings.cs"));
 }
 
 #[test]
