@@ -1,4 +1,6 @@
 //! Turns CUDA C++ into a library that C#, Rust, C and LabVIEW programs can load.
+//!
+//! A build script needs only [`Build`]. The rest serves the `cargo cudapack` command.
 
 pub mod api;
 pub mod arch;
@@ -18,10 +20,12 @@ pub mod manifest;
 pub mod ops;
 pub mod package;
 pub mod plan;
+pub mod script;
 pub mod toolchain;
 
 use cudapack_cpp as cpp;
 pub use error::{Context, Error, Result};
+pub use script::{Build, Output};
 
 /// Makes a property test try the same cases every time.
 #[cfg(test)]

@@ -148,7 +148,7 @@ impl<'a> Image<'a> {
         kernels.map(|symbol| Ok(text(symbols.symbol_name(LE, symbol)?))).collect()
     }
 
-    fn unpack(&self) -> Result<Cow<'a, [u8]>> {
+    pub(crate) fn unpack(&self) -> Result<Cow<'a, [u8]>> {
         if self.flags & (LZ4 | ZSTD) == 0 {
             return Ok(self.payload.into());
         }

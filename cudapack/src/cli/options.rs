@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::Result;
 use crate::env::Env;
-use crate::manifest::{self, Overrides, Project};
+use crate::manifest::{self, Features, Overrides, Project};
 
 /// The options that choose a project.
 #[derive(clap::Args)]
@@ -51,6 +51,15 @@ pub struct ProjectArgs {
     /// A macro to define
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
+    /// Features of the cargo package to enable; each defines CARGO_FEATURE_<NAME>
+    #[arg(short = 'F', long, value_name = "LIST")]
+    features: Vec<String>,
+    /// Enable all features of the cargo package
+    #[arg(long)]
+    all_features: bool,
+    /// Do not enable the cargo package's `default` feature
+    #[arg(long)]
+    no_default_features: bool,
     /// A folder to search for libraries
     #[arg(short = 'L', value_name = "DIR")]
     lib_dirs: Vec<PathBuf>,
@@ -69,6 +78,11 @@ impl ProjectArgs {
             name: self.name.clone(),
             include: self.include.clone(),
             defines: self.defines.clone(),
+            features: Features {
+                named: self.features.clone(),
+                all: self.all_features,
+                no_default: self.no_default_features,
+            },
             lib_dirs: self.lib_dirs.clone(),
             libs: self.libs.clone(),
             fatbin: self.fatbin,

@@ -50,7 +50,7 @@ impl Listing {
 
 /// Where a preprocessor looks for headers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct SearchPath {
+pub(crate) struct SearchPath {
     pub dirs: Vec<String>,
     /// The folders before this one serve only names in quotes.
     pub first_angled: usize,

@@ -21,6 +21,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 pub use diagnostics::first_error;
+pub(crate) use headers::SearchPath;
 pub use headers::fingerprint;
 pub use mentioned::mentioned_headers;
 pub use project::{Objects, Verdict};

@@ -30,6 +30,12 @@ impl Cargo {
         self.manifest.at("package").is_some()
     }
 
+    /// The package's name, if it lies in a workspace and is not its root.
+    pub fn member_name(&self) -> Result<Option<&str>> {
+        let name = self.manifest.at("package.name").filter(|_| self.parent.is_some());
+        name.map(|node| node.with(package_name)).transpose()
+    }
+
     pub fn settings(&self) -> Option<Node<'_>> {
         self.manifest.at("package.metadata.cudapack")
     }
@@ -80,6 +86,14 @@ impl Cargo {
         }
         Ok(self.workspace().folder().join("target"))
     }
+}
+
+fn package_name(name: &str) -> Result<&str> {
+    if !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+        return Ok(name);
+    }
+    Err(Error::new(format!("`{name}` is not a package's name"))
+        .hint("use letters, digits, `-` and `_`"))
 }
 
 fn parent_workspace(manifest: &Document) -> Result<Option<Document>> {

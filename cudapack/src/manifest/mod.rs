@@ -2,6 +2,7 @@
 
 mod cargo;
 pub(crate) mod document;
+mod features;
 mod metadata;
 pub(crate) mod names;
 mod paths;
@@ -21,6 +22,7 @@ use crate::env::Env;
 use crate::toolchain::lock::{self, Lock};
 use crate::toolchain::{CudaRequirement, GlibcVersion, Needs};
 use crate::{Context, Error, Result};
+pub use features::Features;
 pub use metadata::{Bindings, Metadata, Nuget};
 
 /// Loads the project that `paths` names: a folder, a manifest or source files. With no path, it
@@ -46,6 +48,10 @@ pub fn target_dir(paths: &[PathBuf], overrides: &Overrides, env: &Env) -> Result
 pub struct Overrides {
     pub arch: Option<String>,
     pub name: Option<String>,
+    /// Further members of `sources`.
+    pub sources: Vec<PathBuf>,
+    pub std: Option<String>,
+    pub features: Features,
     pub include: Vec<PathBuf>,
     pub defines: Vec<String>,
     pub lib_dirs: Vec<PathBuf>,
@@ -75,6 +81,10 @@ pub struct Project {
     pub exports: Vec<String>,
     /// Also write the GPU code as one `.fatbin`.
     pub fatbin: bool,
+    /// Also write a static library.
+    pub archive: bool,
+    /// Build for the oldest architecture alone, and also write each source's PTX.
+    pub ptx: bool,
     /// `None` for a bare folder and for loose files.
     pub manifest_path: Option<PathBuf>,
     /// Absolute. Output goes in its `cudapack` folder.

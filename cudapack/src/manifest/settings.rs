@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::cargo::Cargo;
 use super::document::{Node, each, strings};
 use super::paths::search_folder;
 use super::select::Origin;
+use super::sources::Pattern;
 use super::{CompileSettings, Linkage, Metadata, Nuget, Overrides, Project, names, sources};
 use crate::arch::ArchRequest;
 use crate::env::Env;
@@ -28,7 +30,10 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
     sources.sort();
     sources.dedup();
     if sources.is_empty() && overrides.prebuilt.is_none() {
-        sources = sources::discover(root, &target_dir, get("sources"), get("exclude"))?;
+        let given =
+            overrides.sources.iter().map(|path| Pattern::new(&env.cwd, &path.to_string_lossy()));
+        let given = given.collect::<Result<Vec<_>>>()?;
+        sources = sources::discover(root, &target_dir, &given, get("sources"), get("exclude"))?;
     }
     let name = match (&overrides.name, get("name")) {
         (Some(name), _) => names::library(name)?,
@@ -57,6 +62,9 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
         return Err(Error::new(format!("the name `{name}` would shadow a library in `libs`"))
             .hint("set another `name` in the manifest, or pass `--name`"));
     }
+    let features =
+        overrides.features.defines(origin.cargo.as_ref().map(|cargo| &cargo.manifest))?;
+    let std = get("std").map(|node| node.with(standard)).transpose()?;
 
     Ok(Project {
         root: root.clone(),
@@ -65,8 +73,8 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
         sources,
         compile: CompileSettings {
             include: folders(&overrides.include, "include")?,
-            defines: defines(get("defines"), &overrides.defines)?,
-            std: get("std").map(|node| node.with(standard)).transpose()?,
+            defines: [features, defines(get("defines"), &overrides.defines)?].concat(),
+            std: overrides.std.as_deref().map(standard).transpose()?.or(std),
             nvcc_flags: flags(get("nvcc-flags"))?,
             host_flags: flags(get("host-flags"))?,
             rdc: get("rdc").map(Node::flag).transpose()?,
@@ -78,6 +86,8 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
         link_flags: flags(get("link-flags"))?,
         exports: each(get("exports"), |text| Ok(globset::Glob::new(text)?.glob().to_owned()))?,
         fatbin: get("fatbin").map(Node::flag).transpose()? == Some(true) || overrides.fatbin,
+        archive: false,
+        ptx: false,
         cuda: get("cuda").map(Node::parse).transpose()?,
         glibc: get("glibc").map(|node| node.with(glibc)).transpose()?,
         metadata: Metadata::read(origin)?,
@@ -86,14 +96,17 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
     })
 }
 
+/// The members of a workspace share one target folder, so each takes a folder of its own in it.
 pub fn target_dir(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<PathBuf> {
     let option = overrides.target_dir.as_ref().map(|folder| env.cwd.join(folder));
-    match (option.or_else(|| env.path("CARGO_TARGET_DIR")), &origin.cargo) {
-        (Some(folder), _) => Ok(folder),
-        (None, Some(cargo)) => cargo.target_dir(env),
-        (None, None) if origin.loose.is_empty() => Ok(origin.root.join("target")),
-        (None, None) => Ok(env.cwd.join("target")),
-    }
+    let shared = match (option.or_else(|| env.path("CARGO_TARGET_DIR")), &origin.cargo) {
+        (Some(folder), _) => folder,
+        (None, Some(cargo)) => cargo.target_dir(env)?,
+        (None, None) if origin.loose.is_empty() => origin.root.join("target"),
+        (None, None) => env.cwd.join("target"),
+    };
+    let member = origin.cargo.as_ref().map(Cargo::member_name).transpose()?.flatten();
+    Ok(member.into_iter().fold(shared, |shared, name| shared.join(name)))
 }
 
 fn arch(key: Option<Node<'_>>, overrides: &Overrides, env: &Env) -> Result<Option<ArchRequest>> {

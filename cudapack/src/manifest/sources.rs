@@ -103,17 +103,20 @@ impl Pattern {
     }
 }
 
-/// The files that `sources` names, or all under `root`, less those that `exclude` names.
+/// The files that `given` and `sources` name, or else all under `root`, less those that `exclude` names.
 pub fn discover(
     root: &Path,
     target_dir: &Path,
+    given: &[Pattern],
     sources: Option<Node<'_>>,
     exclude: Option<Node<'_>>,
 ) -> Result<Vec<PathBuf>> {
-    let found = match sources {
-        Some(_) => each(sources, |written| Pattern::new(root, written)?.sources(target_dir))?,
-        None => vec![Pattern::everything(root.to_owned()).sources(target_dir)?],
-    };
+    let mut found = each(sources, |written| Pattern::new(root, written)?.sources(target_dir))?;
+    let everything =
+        (sources.is_none() && given.is_empty()).then(|| Pattern::everything(root.to_owned()));
+    for pattern in given.iter().chain(&everything) {
+        found.push(pattern.sources(target_dir)?);
+    }
     let excluded = each(exclude, |written| Pattern::new(root, written))?;
     let is_excluded = |path: &Path| {
         excluded.iter().any(|pattern| path.ancestors().any(|part| pattern.matches(part)))

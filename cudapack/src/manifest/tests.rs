@@ -96,15 +96,38 @@ fn a_workspace_member_inherits_fields_and_the_target_folder() {
     let project = folder.load().unwrap();
     assert_eq!((&*project.name, project.metadata.version.as_deref()), ("geo_gpu", Some("1.2.3")));
     assert_eq!(project.metadata.readme, Some(cwd.join("ABOUT.md")));
-    assert_eq!(project.target_dir, cwd.join("target"));
+    assert_eq!(project.target_dir, cwd.join("target/geo-gpu"));
 
     std::fs::create_dir(cwd.join(".cargo")).unwrap();
     std::fs::write(cwd.join(".cargo/config.toml"), "build.target-dir = 'out'").unwrap();
     let choose = |name: &str| {
         load(&[], &Overrides { package: Some(name.into()), ..Overrides::default() }, &folder.env)
     };
-    assert_eq!(choose("app").unwrap().target_dir, cwd.join("out"));
+    assert_eq!(choose("app").unwrap().target_dir, cwd.join("out/app"));
     assert_eq!(choose("geo-gpx").unwrap_err().hint.unwrap(), "did you mean `geo-gpu`?");
+}
+
+#[test]
+fn features_become_macros_as_cargo_would_enable_them() {
+    let manifest = "[package]\nname = 'geo'\n\
+                    [dependencies]\nhalf.optional = true\nlog.optional = true\nrand = '1'\n\
+                    [target.'cfg(unix)'.dependencies]\nlibc.optional = true\n\
+                    [features]\ndefault = ['fast-math']\nfast-math = []\nrand = []\n\
+                    f16 = ['half/std', 'libc?/std', 'dep:log', 'rand/std']";
+    let folder = folder(&[("a.cu", ""), ("Cargo.toml", manifest)]);
+    let enabled = |named: &str, all, no_default| -> Result<String> {
+        let features = Features { named: vec![named.into()], all, no_default };
+        let project = load(&[], &Overrides { features, ..Overrides::default() }, &folder.env)?;
+        Ok(project.compile.defines.join(" ").replace("CARGO_FEATURE_", "").replace("=1", ""))
+    };
+    assert_eq!(enabled("", false, false).unwrap(), "DEFAULT FAST_MATH");
+    assert_eq!(enabled("", false, true).unwrap(), "");
+    assert_eq!(enabled("geo/f16", false, true).unwrap(), "F16 HALF");
+    assert_eq!(enabled("libc/std, fast-math", false, true).unwrap(), "FAST_MATH LIBC");
+    assert_eq!(enabled("", true, true).unwrap(), "DEFAULT F16 FAST_MATH HALF LIBC RAND");
+    let hint = enabled("fastmath", false, false).unwrap_err().hint;
+    assert_eq!(hint.unwrap(), "did you mean `fast-math`?");
+    assert!(enabled("log", false, false).is_err());
 }
 
 #[test]

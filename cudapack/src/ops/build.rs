@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fresh::LastBuild;
 use super::layout::{self, Contents, Layout};
-use super::library;
+use super::{editor, library, ptx};
 use crate::arch::{Arch, CARDS, Support, Targets};
 use crate::cache::{Cache, Digest};
 use crate::compile::{self, Compiler, Objects, Verdict};
@@ -154,6 +154,7 @@ impl Build<'_> {
             let toolchain = toolchain::resolve(&needs, env, cache, reporter)?;
             let targets =
                 Targets::resolve(project.arch.as_ref(), &toolchain, || gpu::archs(env, cache))?;
+            let targets = if project.ptx { ptx::narrow(&targets) } else { targets };
             let flags = Flags::new(&project.compile, &toolchain, options.profile, env);
             let tools = HostTools::find(&toolchain.host, env, cache)?;
             let key = Digest::of_value(&(
@@ -192,6 +193,9 @@ impl Build<'_> {
         std::fs::remove_dir_all(&scratch).ok();
         fs_err::create_dir_all(&scratch)?;
 
+        // Before the compile, since an editor is most needed while the code has errors.
+        let database = editor::write(project, flags.toolchain, env, cache)?;
+
         let jobs =
             options.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
         let pool = Pool::new(jobs, options.jobserver.clone())?;
@@ -227,7 +231,7 @@ impl Build<'_> {
             runner.reporter.status("Timings", path.display().to_string());
         }
         match &result {
-            Ok(Attempt::Done(built)) => last.record(key, built, &runner)?,
+            Ok(Attempt::Done(built)) => last.record(key, built, &database, &runner)?,
             Err(error) if runner.lost_a_blob() => return Ok(Attempt::LostBlob(error.clone())),
             _ => {}
         }

@@ -16,7 +16,8 @@ use crate::{Result, fs};
 
 /// What else may lie beside the output: `verify`'s rebuild, and the folder that the example gives
 /// NuGet for its copies of the packages.
-const EXTRAS: [&str; 4] = ["timings.html", "container.json", "rebuilt", "restored"];
+const EXTRAS: [&str; 5] =
+    [super::editor::DATABASE, "timings.html", "container.json", "rebuilt", "restored"];
 
 /// What was removed.
 #[derive(Debug, Default, Serialize)]

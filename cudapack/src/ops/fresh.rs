@@ -5,13 +5,15 @@ use std::sync::{Mutex, PoisonError};
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::build::Built;
 use crate::cache::{Digest, Stamp};
 use crate::event::{Event, Reporter};
 use crate::exec::Runner;
 use crate::manifest::Project;
-use crate::{Result, fs};
+use crate::plan::Profile;
+use crate::{Error, Result, fs};
 
 /// A successful build, and the state of everything that it looked at or wrote.
 #[derive(Serialize, Deserialize)]
@@ -76,12 +78,20 @@ impl<'a> LastBuild<'a> {
         Some(record.built.clone())
     }
 
-    /// Records a build, unless a file was saved while it ran.
-    pub fn record(&self, key: Digest, built: &Built, runner: &Runner) -> Result<()> {
+    /// Records a build and its compilation `database`, unless a file was saved while it ran.
+    pub fn record(
+        &self,
+        key: Digest,
+        built: &Built,
+        database: &Path,
+        runner: &Runner,
+    ) -> Result<()> {
         let Some(mut stamps) = runner.files.stamps().filter(|_| runner.was_steady()) else {
+            // The record of an earlier build must not pass for this one's.
+            _ = std::fs::remove_file(&self.path);
             return Ok(());
         };
-        for output in walkdir::WalkDir::new(&built.dir) {
+        for output in WalkDir::new(&built.dir).into_iter().chain(WalkDir::new(database)) {
             let path = output?.into_path();
             stamps.push((path.clone(), Stamp::of(&path)));
         }
@@ -94,11 +104,10 @@ impl<'a> LastBuild<'a> {
 }
 
 /// Every path that the project's last build looked at.
-#[cfg(feature = "cli")]
-pub(super) fn inputs(project: &Project, profile: crate::plan::Profile) -> Result<Vec<PathBuf>> {
+pub(crate) fn inputs(project: &Project, profile: Profile) -> Result<Vec<PathBuf>> {
     let path = project.target_dir.join(format!("cudapack/.state/{}.json", profile.name()));
     let record = LastBuild::open(&path, &|_| ()).record.ok_or_else(|| {
-        crate::Error::new("files changed while the project was being built").hint("try again")
+        Error::new("files changed while the project was being built").hint("try again")
     })?;
     Ok(record.stamps.into_iter().map(|(path, _)| path).collect())
 }

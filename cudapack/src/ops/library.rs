@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::bind;
 use super::build::Session;
 use super::dependencies::Dependencies;
+use super::{archive, bind, ptx};
 use crate::api::{self, ObjectSummary};
 use crate::arch::Targets;
 use crate::bundle;
@@ -21,8 +21,16 @@ pub(super) struct Library {
     pub bytes: Vec<u8>,
     /// The library itself, then what it bundles.
     pub closure: Vec<bundle::Library>,
-    /// What goes with it in the output, by path there: its bindings, and its `.fatbin` if asked for.
+    /// What goes with it in the output, by path there: its bindings, and other forms if asked for.
     pub companions: Vec<(PathBuf, Vec<u8>)>,
+}
+
+/// What one run of the linker gave.
+struct Linked {
+    bytes: Vec<u8>,
+    library: bundle::Library,
+    /// The static libraries that it read.
+    archives: Vec<PathBuf>,
 }
 
 pub(super) fn link(session: &Session, compiled: &Objects, targets: &Targets) -> Result<Library> {
@@ -59,33 +67,41 @@ pub(super) fn link(session: &Session, compiled: &Objects, targets: &Targets) -> 
     let chosen = project.link.get("stdc++").map(|linkage| *linkage != Linkage::Static);
     link.shared_libstdcxx = chosen.or_else(|| cache.get(last_answer)).unwrap_or(false);
     let (companions, linked) = exec::join(|| bind::files(project, &api), || run(session, &link));
-    let (mut companions, (mut bytes, mut root)) = (companions?, linked?);
-    if chosen.is_none() && dependencies.use_shared_libstdcxx(root.clone()) != link.shared_libstdcxx
+    let (mut companions, mut linked) = (companions?, linked?);
+    if chosen.is_none()
+        && dependencies.use_shared_libstdcxx(linked.library.clone()) != link.shared_libstdcxx
     {
         link.shared_libstdcxx = !link.shared_libstdcxx;
         cache.put(last_answer, &link.shared_libstdcxx)?;
-        (bytes, root) = run(session, &link)?;
+        linked = run(session, &link)?;
     }
     if project.fatbin {
         companions
             .push((format!("{}.fatbin", project.name).into(), compiler.fatbin(compiled, targets)?));
     }
-    Ok(Library { bytes, closure: dependencies.closure(root)?, companions })
+    if project.ptx {
+        companions.extend(ptx::files(session, compiled)?);
+    }
+    if project.archive {
+        companions.push(archive::make(session, &link, &linked.archives, &exports)?);
+    }
+    Ok(Library { bytes: linked.bytes, closure: dependencies.closure(linked.library)?, companions })
 }
 
-fn run(session: &Session, link: &Link) -> Result<(Vec<u8>, bundle::Library)> {
+fn run(session: &Session, link: &Link) -> Result<Linked> {
     let discover =
         |files: &Files, scratch: &Path, run: &mut Run| link.discover(files, scratch, run);
     let outcome = session.runner.run(&Step { discover: Some(&discover), ..link.step() })?;
     if !outcome.log.trim().is_empty() {
         session.compiler.diagnostics.show(std::slice::from_ref(&outcome.log));
     }
-    let blob = *outcome.outputs.first().ok_or_else(|| link.failure(&outcome.log))?;
-    let mut bytes = session.runner.load(blob)?;
+    let [library, archives] = outcome.outputs[..] else { return Err(link.failure(&outcome.log)) };
+    let archives = serde_json::from_slice(&session.runner.load(archives)?)?;
+    let mut bytes = session.runner.load(library)?;
     bundle::fill_build_id(&mut bytes)?;
     // It has no folder yet, so `$ORIGIN` leads nowhere.
     let library = bundle::Library::parse(&link.soname(), Path::new(""), &bytes)?;
-    Ok((bytes, library))
+    Ok(Linked { bytes, library, archives })
 }
 
 fn summary(session: &Session, object: Blob) -> Result<ObjectSummary> {

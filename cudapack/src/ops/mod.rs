@@ -1,5 +1,6 @@
 //! What each command does, as functions that print nothing.
 
+pub mod archive;
 pub mod bind;
 pub mod build;
 #[cfg(feature = "cli")]
@@ -7,7 +8,8 @@ pub mod clean;
 mod contained;
 mod dependencies;
 pub mod doctor;
-mod fresh;
+mod editor;
+pub(crate) mod fresh;
 #[cfg(feature = "cli")]
 pub mod inspect;
 pub mod layout;
@@ -21,6 +23,7 @@ pub mod own_package;
 pub mod pack;
 #[cfg(feature = "cli")]
 mod prebuilt;
+mod ptx;
 pub mod toolchain;
 #[cfg(feature = "cli")]
 pub mod verify;

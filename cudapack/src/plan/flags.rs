@@ -14,7 +14,7 @@ use crate::toolchain::{Family, Toolchain};
 use crate::{Error, Result, api};
 
 /// The variables that nvcc and host compilers take settings from. These are passed on, and keyed.
-const VARIABLES: [&str; 12] = [
+pub const VARIABLES: [&str; 12] = [
     "NVCC_PREPEND_FLAGS",
     "NVCC_APPEND_FLAGS",
     "CUDAFE_FLAGS",

@@ -1,7 +1,9 @@
-//! The step that links objects into the shared library.
+//! The steps that link objects into the shared library, or merge them for the static one.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
 
 use super::flags::argument;
 use super::{Flags, HostTools};
@@ -13,6 +15,7 @@ use crate::{Error, Result, api, bindings};
 
 const VERSION_SCRIPT: &str = "exports.map";
 const SPECS: &str = "builtin.specs";
+const MERGE_SCRIPT: &str = "merge.ld";
 const COMPAT: &str = "libstdcxx-compat.c";
 
 /// What NVIDIA's static libraries need of each other.
@@ -49,16 +52,9 @@ impl Link<'_> {
 
     /// The step, which still needs [`Self::discover`].
     pub fn step(&self) -> Step<'static> {
-        let (soname, toolchain) = (self.soname(), self.flags.toolchain);
-        let object_name = |(index, (source, _)): (usize, &(PathBuf, Blob))| {
-            format!("{index}-{}.o", source.file_name().unwrap_or_default().display())
-        };
-        let objects: Vec<String> = self.objects.iter().enumerate().map(object_name).collect();
-
-        let mut args: Vec<String> = ["-shared", "-shared-libgcc", "-o"].map(String::from).into();
-        args.push(format!("{SCRATCH}/{soname}"));
-        args.extend(self.tools.builtin_specs.iter().map(|_| format!("-specs={SCRATCH}/{SPECS}")));
-        let linker = [
+        let soname = self.soname();
+        let mut args: Vec<String> = ["-shared", "-shared-libgcc"].map(String::from).into();
+        args.extend(for_linker(&[
             &format!("-soname={soname}"),
             &format!("--version-script={SCRATCH}/{VERSION_SCRIPT}"),
             // Unlike RUNPATH, RPATH also serves the dependencies of dependencies.
@@ -72,55 +68,86 @@ impl Link<'_> {
             "--gc-sections",
             "--as-needed",
             "--trace",
-        ];
-        args.extend(linker.into_iter().flat_map(|flag| ["-Xlinker", flag]).map(String::from));
+        ]));
         args.extend((!self.symbols).then(|| "-s".to_owned()));
-        if self.shared_libstdcxx {
-            let source = format!("{SCRATCH}/{COMPAT}");
-            args.extend(["-O2", "-fPIC", "-w", "-x", "c", &source, "-x", "none"].map(String::from));
-        } else {
-            args.push("-static-libstdc++".into());
-        }
-        args.extend(
-            api::LINK_FLAGS.iter().chain(bindings::RUNTIME_LINK_FLAGS).map(ToString::to_string),
-        );
-        args.extend(objects.iter().map(|name| format!("{SCRATCH}/{name}")));
-        args.extend(self.lib_dirs().map(|dir| format!("-L{}", argument(dir))));
-        args.extend(self.project.link_flags.iter().cloned());
-        // In a group, the order of static libraries does not matter.
-        args.push("-Wl,--start-group".into());
-        args.extend(self.libs());
-        args.push("-Wl,--end-group".into());
+        args.extend((!self.shared_libstdcxx).then(|| "-static-libstdc++".to_owned()));
+        args.extend(api::LINK_FLAGS.iter().map(ToString::to_string));
 
-        let mut inputs =
-            vec![(VERSION_SCRIPT.to_owned(), Input::bytes(self.version_script.clone()))];
-        inputs.extend(
-            self.tools.builtin_specs.clone().map(|specs| (SPECS.to_owned(), Input::bytes(specs))),
-        );
-        inputs.extend(
-            objects.into_iter().zip(self.objects.iter().map(|(_, object)| Input::from(*object))),
-        );
-        let mut tools = self.tools.linker.clone();
+        let mut step = self.over_objects("link", &soname, args);
+        step.args.extend(self.lib_dirs().map(|dir| format!("-L{}", argument(dir))));
+        step.args.extend(self.project.link_flags.iter().cloned());
+        step.args.extend(group(self.libs()));
+        step.inputs.push((VERSION_SCRIPT.to_owned(), Input::bytes(self.version_script.clone())));
+        step
+    }
+
+    /// The step that merges the objects, and what they use of `archives`, into one object.
+    pub fn merge_step(&self, output: &str, archives: &[PathBuf]) -> Step<'static> {
+        let mut args: Vec<String> = ["-r", "-nostdlib"].map(String::from).into();
+        args.extend(for_linker(&[
+            // A later link must not trade an inline function here for its own copy.
+            "--force-group-allocation",
+            // The shared library's link has passed judgement on these already.
+            "--allow-multiple-definition",
+            "--build-id=none",
+            "-znoexecstack",
+        ]));
+        args.extend(for_linker(if self.symbols { &[] } else { &["--strip-debug"] }));
+
+        let flags = self.project.link_flags.iter().map(Path::new);
+        let objects = flags.filter(|flag| flag.extension().is_some_and(|ending| ending == "o"));
+        let files: Vec<_> = objects.chain(archives.iter().map(Path::new)).collect();
+        let mut step = self.over_objects("merge", output, args);
+        step.args.push(format!("{SCRATCH}/{MERGE_SCRIPT}"));
+        step.inputs
+            .push((MERGE_SCRIPT.into(), Input::bytes(include_str!("../../templates/merge.ld"))));
+        step.args.extend(group(files.iter().map(|file| argument(file))));
+        step.tools.extend(files.iter().map(|file| self.project.root.join(file)));
+        step
+    }
+
+    /// A run of the linker, with `args` and then the objects.
+    fn over_objects(
+        &self,
+        stage: &'static str,
+        output: &str,
+        mut args: Vec<String>,
+    ) -> Step<'static> {
+        let (mut inputs, mut tools) = (Vec::new(), self.tools.linker.clone());
+        args.extend(["-o".to_owned(), format!("{SCRATCH}/{output}")]);
+        args.extend(bindings::RUNTIME_LINK_FLAGS.iter().map(ToString::to_string));
+        if let Some(specs) = &self.tools.builtin_specs {
+            args.push(format!("-specs={SCRATCH}/{SPECS}"));
+            inputs.push((SPECS.to_owned(), Input::bytes(specs.clone())));
+        }
         if self.shared_libstdcxx {
+            let path = format!("{SCRATCH}/{COMPAT}");
+            args.extend(["-O2", "-fPIC", "-w", "-x", "c", &path, "-x", "none"].map(String::from));
             let source = include_str!("../../templates/libstdcxx-compat.c");
             inputs.push((COMPAT.to_owned(), Input::bytes(source)));
             tools.extend(self.tools.c.iter().chain(&self.tools.assembler).cloned());
         }
+        for (index, (source, object)) in self.objects.iter().enumerate() {
+            let name = format!("{index}-{}.o", source.file_name().unwrap_or_default().display());
+            args.push(format!("{SCRATCH}/{name}"));
+            inputs.push((name, Input::from(*object)));
+        }
         Step {
-            stage: "link",
-            subject: soname.clone(),
-            program: toolchain.host.cxx.clone(),
+            stage,
+            subject: output.to_owned(),
+            program: self.flags.toolchain.host.cxx.clone(),
             args,
             env: self.flags.env.clone(),
             tools,
             inputs,
-            outputs: vec![soname],
+            outputs: vec![output.to_owned()],
             in_root: true,
             ..Step::default()
         }
     }
 
     /// The libraries that the linker read, and the places where one could take another's place.
+    /// A run that succeeded gains a second output, which lists the static ones in JSON.
     pub fn discover(&self, files: &Files, scratch: &Path, run: &mut Run) -> Result<Vec<Reads>> {
         let trace = String::from_utf8_lossy(&std::mem::take(&mut run.stdout)).into_owned();
         run.stderr = run.stderr.replace(&format!("{}/", scratch.display()), "");
@@ -128,10 +155,14 @@ impl Link<'_> {
         let traced = trace.lines().flat_map(|line| line.split(['(', ')']).chain([line]));
         // A flag can name a script or a list that the trace leaves out.
         let named = self.project.link_flags.iter().flat_map(|flag| flag.split([',', '=']));
-        let paths: BTreeSet<PathBuf> = traced.chain(named).map(PathBuf::from).collect();
+        let paths: IndexSet<PathBuf> = traced.chain(named).map(PathBuf::from).collect();
         let is_input =
             |path: &PathBuf| !path.starts_with(scratch) && files.root().join(path).is_file();
-        let read: BTreeSet<PathBuf> = paths.into_iter().filter(is_input).collect();
+        let read: IndexSet<PathBuf> = paths.into_iter().filter(is_input).collect();
+        if run.ok {
+            let is_archive = |path: &&PathBuf| path.extension().is_some_and(|ending| ending == "a");
+            run.outputs.push(serde_json::to_vec(&Vec::from_iter(read.iter().filter(is_archive)))?);
+        }
         let from_env =
             self.flags.env.get("LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
         let from_flags =
@@ -140,7 +171,7 @@ impl Link<'_> {
         Ok(vec![Reads {
             dirs: self.lib_dirs().cloned().chain(from_env).chain(from_flags).collect(),
             names: stems.flat_map(|stem| [format!("{stem}.so"), format!("{stem}.a")]).collect(),
-            files: read,
+            files: read.into_iter().collect(),
             ..Reads::default()
         }])
     }
@@ -204,4 +235,14 @@ impl Link<'_> {
         let files = [archive(lib)].into_iter().chain(companions.filter(exists));
         files.map(|file| format!("-l:{file}")).collect()
     }
+}
+
+fn for_linker(flags: &[&str]) -> Vec<String> {
+    flags.iter().flat_map(|flag| ["-Xlinker", flag]).map(String::from).collect()
+}
+
+/// In a group, the order of static libraries does not matter.
+fn group(libraries: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
+    let start = ["-Wl,--start-group".to_owned()].into_iter();
+    start.chain(libraries).chain(["-Wl,--end-group".to_owned()])
 }

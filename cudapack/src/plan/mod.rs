@@ -7,6 +7,6 @@ mod recipe;
 mod tools;
 
 pub use dryrun::NotUnderstood;
-pub use flags::{Flags, Language, Profile};
+pub use flags::{Flags, Language, Profile, VARIABLES};
 pub use recipe::{Command, Device, Recipe, names};
 pub use tools::HostTools;
