@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times cudapack's builds beside CMake with Ninja (alone, with ccache, with sccache) and one nvcc line.
 
-All get the same toolkit, flags, architectures and cores, and take turns within each round. It needs
-cmake and ninja on the path; ccache and sccache take part if they are there.
+All get the same toolkit, flags, architectures and cores, and take turns. It needs cmake, ninja and,
+unless only cold builds are timed, ccache or sccache on the path.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import shutil
 import statistics
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import chart
@@ -26,6 +27,8 @@ from workloads import ARCHS, EXAMPLE, TIMED, Workload, build_complete
 
 # The costs of each builder, by workload and case.
 Results = dict[tuple[str, str], dict[str, list[Cost]]]
+# Gives a file's new text, from its text and the round.
+Edit = Callable[[str, int], str]
 
 
 def insert(text: str, function: str, statement: str) -> str:
@@ -36,8 +39,7 @@ def insert(text: str, function: str, statement: str) -> str:
     return f"{text[: start.end()]}\n{statement}{text[start.end() :]}"
 
 
-def edits(workload: Workload) -> dict[str, Callable[[str, int], str]]:
-    """Each kind of edit, as a function of the file's text and the round."""
+def edits(workload: Workload) -> dict[str, Edit]:
     _, host, kernel = workload.edited
     return {
         "host edit": lambda text, n: insert(text, host, f"static volatile int calls{n}; calls{n} = calls{n} + 1;"),
@@ -57,27 +59,28 @@ def time_workload(workload: Workload, args: argparse.Namespace, results: Results
     builders: list[Builder] = [Cudapack(workload, home, built), NvccLine(workload, home, built)]
     builders += [CMake(workload, home, built, launcher) for launcher in launchers]
 
-    def record(case: str, builder: Builder) -> None:
-        cost = measure(builder.command(), builder.root, builder.env)
-        results[workload.name, case].setdefault(builder.name, []).append(cost)
+    def race(case: str, entrants: list[Builder], prepare: Callable[[Builder, int], None], rounds: int) -> None:
+        """All run once. Then cudapack, which comes first, takes turns with the fastest peer."""
+        costs = results[workload.name, case]
+        for turn in range(rounds):
+            for builder in entrants:
+                prepare(builder, turn)
+                costs.setdefault(builder.name, []).append(measure(builder.command(), builder.root, builder.env))
+            entrants = [entrants[0], min(entrants[1:], key=lambda peer: median(costs[peer.name]))]
 
-    for turn in range(args.rounds):
-        # An empty compiler cache only adds to CMake's time, so it is filled just once.
-        for builder in (builder for builder in builders if turn == 0 or not builder.is_launcher):
-            builder.check_out(keep_cache=False)
-            record("cold", builder)
-    # One nvcc line always starts from nothing.
-    incremental = [] if args.cold else [builder for builder in builders if not isinstance(builder, NvccLine)]
-    for builder in incremental * 5:
-        record("no-op", builder)
-    for case, edit in edits(workload).items():
-        for turn, builder in ((turn, builder) for turn in range(args.rounds) for builder in incremental):
-            file = builder.root / workload.edited[0]
-            file.write_text(edit(file.read_text(), turn))
-            record(case, builder)
-    for builder in [builder for builder in incremental if builder.has_cache] * args.rounds:
-        builder.check_out(keep_cache=True)
-        record("fresh clone", builder)
+    def save(edit: Edit, builder: Builder, turn: int) -> None:
+        file = builder.root / workload.edited[0]
+        file.write_text(edit(file.read_text(), turn))
+
+    race("cold", builders, lambda builder, _: builder.check_out(keep_cache=False), args.rounds)
+    if not args.cold:
+        # One nvcc line always starts from nothing.
+        incremental = [builder for builder in builders if not isinstance(builder, NvccLine)]
+        race("no-op", incremental, lambda *_: None, 9)
+        for case, edit in edits(workload).items():
+            race(case, incremental, partial(save, edit), args.rounds)
+        cached = [builder for builder in builders if builder.has_cache]
+        race("fresh clone", cached, lambda builder, _: builder.check_out(keep_cache=True), args.rounds)
     for builder in builders:
         builder.stop()
 

@@ -18,7 +18,6 @@ class Builder(ABC):
     """Builds its own copies of the project in `home/original`."""
 
     has_cache = False
-    is_launcher = False
 
     def __init__(self, name: str, workload: Workload, home: Path, built: Event) -> None:
         self.name, self.workload, self.original = name, workload, home / "original"
@@ -79,7 +78,7 @@ class CMake(Builder):
     def __init__(self, workload: Workload, home: Path, built: Event, launcher: str) -> None:
         super().__init__(launcher or "CMake", workload, home, built)
         self.launcher = launcher
-        self.has_cache = self.is_launcher = bool(launcher)
+        self.has_cache = bool(launcher)
 
     def check_out(self, keep_cache: bool) -> None:
         super().check_out(keep_cache)

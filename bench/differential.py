@@ -70,6 +70,9 @@ SUITES = {
     ],
 }
 
+# With --pairs, each workload is built for two architectures that may share PTX, at a third of the cost.
+PAIRS = {"candle": (80, 90), "darknet": (75, 89), "dfdx": (86, 90), "ggml": (100, 120), "whisper": (75, 86)}
+
 
 def public(text: bytes) -> bytes:
     """Text without the part of each private name that stands for its file."""
@@ -165,10 +168,11 @@ def main() -> int:
     parser.add_argument("--cuda", default="12.9", help="the toolkit release")
     parser.add_argument("--arch", default=",".join(map(str, ARCHS)))
     parser.add_argument("--only", default="", help="the start of the names of the workloads to compare")
+    parser.add_argument("--pairs", action="store_true", help="two architectures for each downloaded workload")
     args = parser.parse_args()
     archs = tuple(map(int, args.arch.split(",")))
     workloads = [load for suite in args.suites for load in SUITES[suite] if load.name.startswith(args.only)]
-    counts = [compare(workload, args.cuda, archs) for workload in workloads]
+    counts = [compare(load, args.cuda, PAIRS.get(load.name, archs) if args.pairs else archs) for load in workloads]
     totals = [sum(column) for column in zip(*counts, strict=True)]
     header = [f"CUDA {args.cuda}", "Files", "Images", "cicc runs", "Unpruned", "Not imitated", "Differences"]
     print(table(header, [*([w.name, *row] for w, row in zip(workloads, counts, strict=True)), ["all", *totals]]))
