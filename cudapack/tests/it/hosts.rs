@@ -35,7 +35,7 @@ pub fn dotnet(home: &Path) -> Command {
         .envs(on.map(|name| (format!("DOTNET_{name}"), "1")))
         .env("DOTNET_GENERATE_ASPNET_CERTIFICATE", "0");
     command.env("MSBUILDDISABLENODEREUSE", "1").env("UseSharedCompilation", "false");
-    command.env("NUGET_PACKAGES", home.join(".nuget/packages"));
+    command.env_remove("NUGET_PACKAGES");
     command
 }
 
