@@ -16,7 +16,7 @@ use crate::env::Env;
 use crate::manifest::{self, Overrides, Project};
 use crate::ops::build::{BuildOptions, build};
 use crate::plan::Profile;
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 use cargo::{Cargo, Package};
 
 /// What a [`Build`] makes of the sources.
@@ -163,7 +163,8 @@ impl Build {
             offline: package.offline,
             ..BuildOptions::default()
         };
-        let built = build(&project, &options, &env, &Cargo)?;
+        let built = build(&project, &options, &env, &Cargo)
+            .map_err(|error| name_package(error, &package.root))?;
         rerun::declare(&project, self.profile, &package)?;
         deliver::deliver(self.output, &project, &built, &package.out_dir)
     }
@@ -189,4 +190,16 @@ impl Build {
         project.target_dir = package.out_dir.join(folder.to_lowercase());
         Ok(project)
     }
+}
+
+/// Completes the advice to install a toolchain. Its reader may only depend on the package, and so
+/// be in another project and lack the command.
+fn name_package(error: Error, root: &Path) -> Error {
+    const INSTALL: &str = "cargo cudapack toolchain install";
+    if !error.hint.as_ref().is_some_and(|hint| hint.contains(INSTALL)) {
+        return error;
+    }
+    let root = root.to_string_lossy();
+    let root = shlex::try_quote(&root).unwrap_or_default();
+    error.hint(format!("run `{INSTALL} {root}`; `cargo install cudapack` gives that command"))
 }

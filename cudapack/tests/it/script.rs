@@ -75,7 +75,8 @@ fn the_template_passes_its_test_without_the_heavy_dependencies() {
     let empty = project.dir.path().join("empty").display().to_string();
     project.env.insert("CUDAPACK_HOME".into(), empty);
     project.edit("Cargo.toml", "glibc =", "cuda = '12.1'\nglibc =");
-    Run::of(&project, &["build"]).says(false, "hint: run `cargo cudapack toolchain install`");
+    let remedy = format!("hint: run `cargo cudapack toolchain install {}`", project.root.display());
+    Run::of(&project, &["build"]).says(false, &remedy);
 }
 
 #[test]
