@@ -4,6 +4,9 @@ use std::process::Command;
 
 use crate::support::{Outcome, QUICK, Sandbox, stdout};
 
+/// Gives the bytes that a text is saved as.
+type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+
 const EXPORT: &str = r#"#define API __attribute__((visibility("default")))"#;
 const HEADER: &str = r#"#pragma once
 #include "detail/factor.cuh"
@@ -77,7 +80,7 @@ fn every_form_gives_the_library_of_the_clean_sources() {
         // The last character is Shift JIS 0x955C, whose second byte is that of a backslash.
         text.replace("COMMENT", "\u{95}\\").chars().map(|c| c as u8).collect()
     };
-    let forms: [(&str, &dyn Fn(&str) -> Vec<u8>); 7] = [
+    let forms: [(&str, Save); 7] = [
         ("BOM and CRLF", &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into()),
         ("code page", &code_page),
         ("dllexport", &|text| {
