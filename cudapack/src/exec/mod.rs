@@ -9,6 +9,7 @@ mod inputs;
 mod key;
 mod memory;
 mod pool;
+pub mod process;
 mod remember;
 mod step;
 mod threads;
@@ -16,6 +17,7 @@ pub mod timeline;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -33,6 +35,7 @@ use crate::cache::{Cache, Digest};
 use crate::env::Env;
 use crate::event::{Event, Reporter};
 use crate::{Context, Error, Result};
+use process::Group;
 use step::Launch;
 use timeline::Span;
 
@@ -46,6 +49,7 @@ pub struct Runner<'a> {
     pub cache: &'a Cache,
     pub reporter: &'a dyn Reporter,
     pool: Pool,
+    group: Group,
     env: &'a Env,
     neutral: BTreeMap<OsString, OsString>,
     wrapper: Option<PathBuf>,
@@ -55,6 +59,7 @@ pub struct Runner<'a> {
     changes: Memo<Digest, Option<String>>,
     lost_blob: AtomicBool,
     unsteady: AtomicBool,
+    disk_filled: AtomicBool,
     start: Instant,
     spans: Mutex<Vec<Span>>,
 }
@@ -83,6 +88,7 @@ impl<'a> Runner<'a> {
             cache,
             reporter,
             pool,
+            group: Group::new()?,
             env,
             neutral: neutral.collect(),
             wrapper: env.get("CUDAPACK_WRAPPER").map(find_wrapper).transpose()?,
@@ -91,6 +97,7 @@ impl<'a> Runner<'a> {
             changes: Memo::default(),
             lost_blob: AtomicBool::new(false),
             unsteady: AtomicBool::new(false),
+            disk_filled: AtomicBool::new(false),
             start: Instant::now(),
             spans: Mutex::default(),
         })
@@ -149,10 +156,34 @@ impl<'a> Runner<'a> {
     /// Runs a step without the cache, from inside a [`Self::job`] and in that job's slot.
     pub fn execute_here(&self, step: &Step) -> Result<Run> {
         let scratch = tempfile::Builder::new().prefix("step").tempdir_in(&self.scratch)?;
+        let run = self.execute_in(step, scratch.path());
+        self.check_disk(scratch.path(), run.as_ref().ok())?;
+        run
+    }
+
+    /// Fails if the disk has filled up. Some tools then cut their output short and report success,
+    /// and the failure of the others is no verdict on their input. It holds for the rest of the
+    /// build, since one step's folder going makes room that another's tool did not have.
+    fn check_disk(&self, scratch: &Path, run: Option<&Run>) -> Result<()> {
+        let full = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded];
+        let probe = std::fs::write(scratch.join(".room"), [0; 4096]);
+        if probe.is_err_and(|error| full.contains(&error.kind()))
+            || run.is_some_and(|run| !run.ok && run.stderr.contains("No space left on device"))
+        {
+            self.disk_filled.store(true, Ordering::SeqCst);
+        }
+        if self.disk_filled.load(Ordering::SeqCst) {
+            return Err(Error::new(format!("no space is left for {}", self.scratch.display()))
+                .hint("free some space there, or choose another disk with `--target-dir`"));
+        }
+        Ok(())
+    }
+
+    fn execute_in(&self, step: &Step, scratch: &Path) -> Result<Run> {
         for (name, input) in &step.inputs {
             match input {
-                Input::Cached(blob) => fs_err::write(scratch.path().join(name), self.load(*blob)?)?,
-                Input::Bytes(bytes, _) => fs_err::write(scratch.path().join(name), bytes)?,
+                Input::Cached(blob) => fs_err::write(scratch.join(name), self.load(*blob)?)?,
+                Input::Bytes(bytes, _) => fs_err::write(scratch.join(name), bytes)?,
             }
         }
         let wrapper = self.wrapper.as_deref().filter(|_| step.wrappable);
@@ -160,9 +191,9 @@ impl<'a> Runner<'a> {
         let env = if wrapper.is_some() { &self.env.vars } else { &self.neutral };
         let started = SystemTime::now();
         let root = step.root.as_deref().unwrap_or(self.files.root());
-        let mut run = step.spawn(scratch.path(), &Launch { root, wrapper, env })?;
+        let mut run = step.spawn(scratch, &Launch { group: &self.group, root, wrapper, env })?;
         if let Some(discover) = step.discover {
-            let reads = discover(&self.files, scratch.path(), &mut run)?;
+            let reads = discover(&self.files, scratch, &mut run)?;
             run.inputs = self.snapshot(reads, started)?;
         }
         Ok(run)

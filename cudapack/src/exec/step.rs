@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 
-use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
+use super::process::{self, Group};
 use super::{Files, Inputs, Reads};
 use crate::cache::Digest;
 use crate::{Context, Error, Result};
@@ -111,6 +111,7 @@ pub struct Outcome {
 
 /// How to start a tool, beyond what the step says.
 pub(super) struct Launch<'a> {
+    pub group: &'a Group,
     pub root: &'a Path,
     pub wrapper: Option<&'a Path>,
     pub env: &'a BTreeMap<OsString, OsString>,
@@ -134,20 +135,16 @@ impl Step<'_> {
         command.env_clear().envs(launch.env).envs(&self.env);
         // nvcc puts this in shell commands, where a short name is the safest.
         command.env("TMPDIR", if self.in_root { scratch } else { Path::new(".") });
-        let output = command.stdin(Stdio::null()).output();
+        let output = launch.group.output(&mut command);
         let output =
             output.context(|| format!("could not run {}", command.get_program().display()))?;
-        // A tool that crashes has failed on its input. One that is killed has not had its chance.
-        let signal = output.status.signal().and_then(Signal::from_named_raw);
-        let crash = signal.filter(|signal| {
-            [Signal::ABORT, Signal::SEGV, Signal::BUS, Signal::ILL, Signal::FPE].contains(signal)
-        });
-        if let Some(signal) = output.status.signal().filter(|_| crash.is_none()) {
+        // This says nothing of the input, and must not pass for a verdict on it.
+        if let Some(signal) = process::killed_by(&output) {
             let Self { stage, subject, .. } = self;
             let error = Error::new(format!("{stage} was killed by signal {signal} on {subject}"));
             return Err(error.hint("if memory ran out, build again with a lower -j"));
         }
-        let crashed = crash.map(|_| {
+        let crashed = output.status.signal().map(|_| {
             format!("\nerror: {} crashed on {} ({})\n", self.stage, self.subject, output.status)
         });
         let ok = output.status.success();

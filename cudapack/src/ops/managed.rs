@@ -179,7 +179,7 @@ impl Compiler<'_> {
             .env_clear()
             .envs(&self.env.vars)
             .envs(settings);
-        let output = csc.output()?;
+        let output = exec::process::output(&mut csc).context(|| "could not run the C# compiler")?;
         if !output.status.success() {
             return Err(Error::new(
                 String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end(),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use crate::env::Env;
+use crate::exec::process;
 use crate::{Context, Error, Result};
 
 /// The processor that cudapack runs on and builds for: `x86_64` or `aarch64`.
@@ -38,9 +39,9 @@ pub fn children(folder: &Path, stem: &str) -> Vec<PathBuf> {
 /// Runs a program with PATH and its library path as its whole environment.
 pub fn run(program: &Path, args: &[impl AsRef<OsStr>], env: &Env) -> Result<Output> {
     let kept = ["PATH", "LD_LIBRARY_PATH", "TMPDIR"].map(|name| Some((name, env.get(name)?)));
-    let output =
-        Command::new(program).args(args).env_clear().envs(kept.into_iter().flatten()).output();
-    output.context(|| format!("cannot run {}", program.display()))
+    let mut command = Command::new(program);
+    command.args(args).env_clear().envs(kept.into_iter().flatten());
+    process::output(&mut command).context(|| format!("cannot run {}", program.display()))
 }
 
 /// What a program prints, if it succeeds.
