@@ -70,20 +70,29 @@ pub fn write(
         results.into_iter().collect::<Result<_>>()
     })?;
 
-    // The folder is a feed that other versions and other members of a workspace share.
-    let mut sums = listed(folder);
-    let superseded = |old: &str| archives.iter().any(|(new, _)| supersedes(new, old));
-    let stale: Vec<_> = sums.extract_if(.., |old, _| superseded(old)).collect();
-    for ((name, _), archive) in archives.iter().zip(&written) {
-        fs_err::rename(staging.path().join(name), &archive.path)?;
-        sums.insert(name.clone(), archive.sha256.clone());
-    }
-    let lines: String = sums.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
-    fs::write(&folder.join(SUMS), lines)?;
-    stale.iter().try_for_each(|(name, _)| fs_err::remove_file(folder.join(name)))?;
+    publish(staging.path(), folder, archives.iter().map(|(name, _)| name).zip(&written).collect())?;
 
     let sizes = large.iter().map(|path| Ok((path.into(), spool.blocks(path)?.packed_size)));
     Ok(Written { archives: written, packed_sizes: sizes.collect::<Result<_>>()? })
+}
+
+/// Moves archives into the folder, a feed that other versions and other members of a workspace
+/// share. Wherever this is cut off, each archive there is listed with its true hash, so the next
+/// `pack` or `clean` knows it.
+fn publish(staging: &Path, folder: &Path, new: BTreeMap<&String, &Archive>) -> Result<()> {
+    let mut sums = listed(folder);
+    let is_stale = |old: &String, hash: &mut String| {
+        new.get(old).is_some_and(|archive| archive.sha256 != *hash)
+            || new.keys().any(|name| supersedes(name, old))
+    };
+    let stale: Vec<_> = sums.extract_if(.., is_stale).collect();
+    sums.extend(new.iter().map(|(name, archive)| (name.to_string(), archive.sha256.clone())));
+    let lines: String = sums.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
+    fs_err::write(staging.join(SUMS), lines)?;
+
+    stale.iter().try_for_each(|(name, _)| fs_err::remove_file(folder.join(name)))?;
+    let mut names = std::iter::once(SUMS).chain(new.keys().map(|name| name.as_str()));
+    Ok(names.try_for_each(|name| fs_err::rename(staging.join(name), folder.join(name)))?)
 }
 
 /// The archives that `SHA256SUMS` lists and that are still there, with their hashes.
