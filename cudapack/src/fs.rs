@@ -2,8 +2,8 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tempfile::{NamedTempFile, TempDir};
@@ -50,16 +50,36 @@ fn swap(new: &Path, path: &Path) -> io::Result<()> {
     std::fs::rename(new, path)
 }
 
+/// What is being written in `folder`, or was when its writer was killed.
+pub fn unfinished(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|e| e.file_name().to_string_lossy().starts_with(PARTIAL)).map(|e| e.path())
+}
+
+/// Removes what it can of [`unfinished`]. The caller holds the lock that keeps writers out.
+pub fn sweep(folder: &Path) {
+    for path in unfinished(folder) {
+        _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
+    }
+}
+
 /// Takes the lock that the file at `path` stands for, until the result is dropped or the process
 /// dies. `on_wait` is called first if another process has it.
 pub fn lock(path: &Path, on_wait: impl FnOnce()) -> Result<File> {
-    parent(path)?;
-    let file = fs_err::OpenOptions::new().create(true).append(true).open(path)?.into_file();
-    if file.try_lock().is_err() {
-        on_wait();
-        file.lock().context(|| format!("could not lock {}", path.display()))?;
+    let mut on_wait = Some(on_wait);
+    loop {
+        parent(path)?;
+        let file = fs_err::OpenOptions::new().create(true).append(true).open(path)?.into_file();
+        if file.try_lock().is_err() {
+            on_wait.take().into_iter().for_each(|on_wait| on_wait());
+            file.lock().context(|| format!("could not lock {}", path.display()))?;
+        }
+        // The last holder may have removed the file, whose lock then keeps nobody out.
+        let held = file.metadata()?.ino();
+        if path.metadata().is_ok_and(|named| named.ino() == held) {
+            return Ok(file);
+        }
     }
-    Ok(file)
 }
 
 fn partial(mode: u32) -> tempfile::Builder<'static, 'static> {
@@ -78,6 +98,19 @@ fn parent(path: &Path) -> io::Result<&Path> {
 mod tests {
     use super::*;
     use crate::Error;
+
+    #[test]
+    fn a_lock_holds_though_its_last_holder_removed_the_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("lock");
+        let first = lock(&path, || ()).unwrap();
+        let _second = lock(&path, || {
+            std::fs::remove_file(&path).unwrap();
+            drop(first);
+        })
+        .unwrap();
+        assert!(File::open(&path).unwrap().try_lock().is_err());
+    }
 
     #[test]
     fn a_failed_write_leaves_the_old_folder_whole() {

@@ -1,30 +1,36 @@
 //! The content-addressed cache that all projects share. Knows nothing of CUDA.
 //!
 //! It holds blobs, named by their own hash, and records, named by the hash of a key. Every read
-//! is checked, so a damaged entry is only ever a miss.
+//! is checked, so a damaged entry is only ever a miss. A folder that is read-only, full or being
+//! emptied is still read, and what it will not take is kept aside until the cache is closed.
 
 mod digest;
 mod evict;
+mod spill;
 mod stamp;
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
 
 pub use digest::Digest;
 pub use stamp::Stamp;
 
 use crate::env::Env;
-use crate::{Context, Result, fs};
+use crate::{Error, Result, fs};
+use spill::Spill;
 
 /// The folder of this format. Another format takes another folder.
 const FORMAT: &str = "v1";
+const ENTRIES: &str = "entries";
+const TALLY: &str = "size";
+const TALLY_LOCK: &str = "size.lock";
 const DEFAULT_LIMIT: u64 = 10 << 30;
 
 /// An open cache. Any number of threads and processes may use one at once.
@@ -35,38 +41,38 @@ pub struct Cache {
     written: AtomicU64,
     /// Set once a blob has been found damaged. From then on none is taken on trust.
     suspect: AtomicBool,
-    /// Holds the entries when the shared folder cannot be written.
-    stand_in: Option<TempDir>,
+    spill: Mutex<Spill>,
+    refusal: OnceLock<Error>,
 }
 
 impl Cache {
-    /// Opens the shared cache, or a temporary one if that cannot be written.
+    /// Opens the shared cache.
     pub fn open(env: &Env) -> Result<Self> {
         let limit = env.text("CUDAPACK_CACHE_SIZE").map_or(Ok(DEFAULT_LIMIT), evict::parse_size)?;
-        let mut entries = Self::folder(env)?.join("entries");
-        let mut stand_in = None;
-        let writable = std::fs::create_dir_all(&entries).is_ok()
-            && rustix::fs::access(&entries, rustix::fs::Access::WRITE_OK).is_ok();
-        if !writable {
-            entries = stand_in.insert(tempfile::tempdir()?).path().join("entries");
-        }
         Ok(Self {
-            entries,
+            entries: Self::folder(env)?.join(ENTRIES),
             limit,
             written: AtomicU64::new(0),
             suspect: AtomicBool::new(false),
-            stand_in,
+            spill: Mutex::default(),
+            refusal: OnceLock::new(),
         })
     }
 
-    /// The folder that holds the shared cache and nothing else.
+    /// The folder that holds the shared cache.
     pub fn folder(env: &Env) -> Result<PathBuf> {
         Ok(env.cache_dir()?.join(FORMAT))
     }
 
-    /// Whether this is a temporary cache, standing in for one that cannot be written.
-    pub fn is_stand_in(&self) -> bool {
-        self.stand_in.is_some()
+    /// All that cudapack makes in that folder, which the user chooses and may use for more.
+    pub fn contents(env: &Env) -> Result<[PathBuf; 5]> {
+        let folder = Self::folder(env)?;
+        Ok([ENTRIES, TALLY, TALLY_LOCK, "containers", "verify"].map(|name| folder.join(name)))
+    }
+
+    /// Why the folder did not take an entry, if that has happened.
+    pub fn refusal(&self) -> Option<&Error> {
+        self.refusal.get()
     }
 
     /// Stores bytes under their own hash.
@@ -83,7 +89,7 @@ impl Cache {
         if self.suspect.load(Ordering::Relaxed) {
             self.blob(digest).is_some()
         } else {
-            self.touch(digest).is_some()
+            self.touch(digest).is_some() || self.spill().has(digest)
         }
     }
 
@@ -140,8 +146,8 @@ impl Cache {
             return Ok(());
         }
         // A running total saves walking the whole cache after every build.
-        let tally = self.entries.with_file_name("size");
-        let _lock = fs::lock(&self.entries.with_file_name("size.lock"), || ())?;
+        let tally = self.entries.with_file_name(TALLY);
+        let _lock = fs::lock(&self.entries.with_file_name(TALLY_LOCK), || ())?;
         let known = std::fs::read_to_string(&tally).ok().and_then(|text| text.parse::<u64>().ok());
         let total = known.map(|size| size + written).filter(|total| *total <= self.limit);
         let total = total.unwrap_or_else(|| evict::trim(&self.entries, self.limit));
@@ -154,13 +160,25 @@ impl Cache {
     }
 
     fn store(&self, name: Digest, bytes: &[u8]) -> Result<()> {
-        self.written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
-        fs::write(&self.path(name), bytes).context(|| "could not write to the cache").map_err(
-            |error| error.hint("free some space there, or point CUDAPACK_CACHE_DIR elsewhere"),
-        )
+        let Err(refusal) = fs::write(&self.path(name), bytes) else {
+            self.written.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+            return Ok(());
+        };
+        let refusal = self.refusal.get_or_init(|| refusal);
+        self.spill().put(name, bytes).map_err(|error| {
+            let error = refusal.clone().because(format!("nor to a temporary file: {error}"));
+            error.hint("free some space there, or point CUDAPACK_CACHE_DIR elsewhere")
+        })
+    }
+
+    fn spill(&self) -> MutexGuard<'_, Spill> {
+        self.spill.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn load(&self, name: Digest) -> Option<Vec<u8>> {
+        if let Some(bytes) = self.spill().get(name) {
+            return Some(bytes);
+        }
         let mut bytes = Vec::new();
         self.touch(name)?.read_to_end(&mut bytes).ok()?;
         Some(bytes)

@@ -90,13 +90,6 @@ pub fn build(
 ) -> Result<Built> {
     let start = Instant::now();
     let cache = Cache::open(env)?;
-    if cache.is_stand_in() {
-        let message = format!(
-            "the cache in {} cannot be written, so it is not used",
-            env.cache_dir()?.display()
-        );
-        reporter.warn(message, Some("point CUDAPACK_CACHE_DIR at a folder of your own".into()));
-    }
     let state = project.target_dir.join("cudapack/.state");
     let waiting =
         || reporter.status("Blocking", "waiting for another build of this project".into());
@@ -107,7 +100,14 @@ pub fn build(
             Build { project, options, env, cache: &cache, state: &state }.run(reporter)
         }
     };
-    cache.trim()?;
+    let upkeep = cache.trim();
+    if let Some(error) = cache.refusal().or(upkeep.as_ref().err()) {
+        let (dir, why) = (env.cache_dir()?, error.causes.last().unwrap_or(&error.message));
+        reporter.warn(
+            format!("the cache in {} cannot be written: {why}", dir.display()),
+            Some("to keep results for later builds, point CUDAPACK_CACHE_DIR elsewhere".into()),
+        );
+    }
     let built = result?;
 
     // A driver that cannot be asked is for `doctor` to explain, and no reason to fail a build.
@@ -188,9 +188,10 @@ impl Build<'_> {
         key: Digest,
     ) -> Result<Attempt> {
         let Self { project, options, env, cache, .. } = *self;
-        // Whatever is here was left by a build that was killed.
+        // Clears away what a build that was killed has left.
         let scratch = self.state.join("work");
         std::fs::remove_dir_all(&scratch).ok();
+        self.state.ancestors().take(2).for_each(fs::sweep);
         fs_err::create_dir_all(&scratch)?;
 
         // Before the compile, since an editor is most needed while the code has errors.

@@ -44,7 +44,7 @@ pub fn output(target_dir: &Path, reporter: &dyn Reporter) -> Result<Cleaned> {
             dist::listed(&feed).into_keys().chain([dist::SUMS.into()]).map(|f| feed.join(f)),
         );
         made.extend(EXTRAS.map(|name| top.join(name)).into_iter().chain([state]));
-        cleaned = unfinished(target_dir)?;
+        made.extend(fs::unfinished(&top));
     }
     for path in made {
         cleaned.remove(&path)?;
@@ -55,21 +55,11 @@ pub fn output(target_dir: &Path, reporter: &dyn Reporter) -> Result<Cleaned> {
     Ok(cleaned)
 }
 
-/// Removes what interrupted runs left behind. The caller holds the project's lock.
-pub(super) fn unfinished(target_dir: &Path) -> Result<Cleaned> {
-    let mut cleaned = Cleaned::default();
-    for entry in fs_err::read_dir(target_dir.join("cudapack"))?.flatten() {
-        if entry.file_name().to_string_lossy().starts_with(fs::PARTIAL) {
-            cleaned.remove(&entry.path())?;
-        }
-    }
-    Ok(cleaned)
-}
-
 /// Empties the cache that all projects share. Toolchains are not part of it.
 pub fn cache(env: &Env) -> Result<Cleaned> {
     let mut cleaned = Cleaned::default();
-    cleaned.remove(&Cache::folder(env)?)?;
+    Cache::contents(env)?.iter().try_for_each(|path| cleaned.remove(path))?;
+    _ = std::fs::remove_dir(Cache::folder(env)?);
     Ok(cleaned)
 }
 

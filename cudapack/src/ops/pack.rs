@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::build::{BuildOptions, arch_setting, build};
 use super::layout::{self, Layout, RECORD, Shipped};
-use super::{clean, managed, prebuilt};
+use super::{managed, prebuilt};
 use crate::bundle::{self, Provenance, policy};
 use crate::cache::Digest;
 use crate::env::Env;
@@ -67,7 +67,7 @@ pub fn pack(
 
     let start = Instant::now();
     // A pack that was killed can leave as much as three copies of the libraries.
-    clean::unfinished(&project.target_dir)?;
+    fs::sweep(&project.target_dir.join("cudapack"));
     let folder = layout::folder(project, options.profile);
     let mut release = release(project, &folder, &layout, reporter)?;
     if let Some(cuda) = cuda {
