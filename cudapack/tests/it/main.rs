@@ -11,6 +11,7 @@ mod container;
 mod device_link;
 mod engine;
 mod example;
+mod faults;
 mod hosts;
 mod inspect;
 mod install;
