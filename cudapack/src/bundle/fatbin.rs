@@ -51,6 +51,16 @@ pub fn is_fatbin(bytes: &[u8]) -> bool {
     bytes.starts_with(&START[..4])
 }
 
+/// One module with the images of all `parts`, each of which is a module.
+pub fn join(parts: &[Vec<u8>]) -> Result<Vec<u8>> {
+    let bodies = parts.iter().map(|part| {
+        let (size, rest) = part.strip_prefix(&START)?.split_first_chunk()?;
+        rest.get(..u64::from_le_bytes(*size) as usize)
+    });
+    let body = bodies.collect::<Option<Vec<_>>>().ok_or_else(damaged)?.concat();
+    Ok([&START, &(body.len() as u64).to_le_bytes(), &body[..]].concat())
+}
+
 /// The modules in `bytes`, wherever they lie, each as its images.
 pub fn modules(mut bytes: &[u8]) -> impl Iterator<Item = Result<Vec<Image<'_>>>> {
     let finder = memmem::Finder::new(&START);

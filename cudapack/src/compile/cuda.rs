@@ -11,7 +11,7 @@ use super::headers::Listing;
 use super::stages::{self, Staged};
 use super::unit::{Failure, Object, Unit, Uses};
 use super::{Compiler, device_link, diagnostics};
-use crate::exec::Inputs;
+use crate::exec::{Inputs, Memo};
 use crate::plan::{NotUnderstood, Recipe};
 use crate::toolchain::Toolchain;
 use crate::{Result, cpp};
@@ -31,6 +31,7 @@ pub(super) fn compile(
         why,
         listing: Listing::default(),
         messages: Vec::new(),
+        pruned: Memo::default(),
     };
     // GPU debug information describes every declaration, used or not.
     let shortcuts = compiler.shortcuts && !recipe.has_debug_info();

@@ -1,15 +1,18 @@
 //! Prepares the text that cudafe++ and each run of cicc read: whole, or with the shortcuts.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::headers::{self, Listing, ToolchainDirs};
+use super::headers::{self, Listing, SearchPath, ToolchainDirs};
 use super::imitation::Imitation;
 use super::{Compiler, diagnostics, sharing};
 use crate::Result;
 use crate::cache::Digest;
-use crate::cpp::prune::{self, Pruned};
-use crate::cpp::{self, preprocess};
-use crate::exec::{self, Input, Step};
+use crate::cpp;
+use crate::cpp::preprocess::{Likeness, Preprocessed};
+use crate::cpp::prune::{self, Places, Pruned};
+use crate::exec::{self, Input, Memo, Step};
 use crate::plan::{Command, Recipe};
 
 const STUB_HEADERS: [&str; 2] = ["crt/host_runtime.h", "crt/math_functions.hpp"];
@@ -43,6 +46,16 @@ struct Pass {
     listing: Listing,
 }
 
+/// What is kept of one of the imitation's passes.
+pub(super) struct Draft {
+    /// The host's.
+    likeness: Option<Likeness>,
+    /// A device's.
+    pruned: Option<Pruned>,
+    files: BTreeSet<String>,
+    remarks: BTreeSet<(String, u32)>,
+}
+
 /// Makes the fronts of one source, and notes what that read and said.
 pub(super) struct Preparer<'a> {
     pub compiler: &'a Compiler<'a>,
@@ -51,17 +64,26 @@ pub(super) struct Preparer<'a> {
     pub why: &'a str,
     pub listing: Listing,
     pub messages: Vec<String>,
+    pub pruned: Memo<Digest, Option<Pruned>>,
 }
 
 impl Preparer<'_> {
-    /// The host's text from GCC, and meanwhile all texts from the imitation, if that is `wanted`.
-    pub fn host(&mut self, wanted: bool) -> Result<(Option<Vec<u8>>, Option<Imitation>)> {
+    /// The host's text from GCC. Meanwhile, if that is `wanted`, the imitation preprocesses for the
+    /// host and all devices.
+    pub fn host(&mut self, wanted: bool) -> Result<(Option<Vec<u8>>, Option<Imitation<Draft>>)> {
         let Self { compiler, recipe, why, .. } = *self;
         let subject = self.source.to_string_lossy();
-        let imitate =
-            || compiler.runner.job("imitate", &subject, why, (5, 0), || compiler.imitate(recipe));
-        let (imitation, pass) =
-            exec::join(|| wanted.then(imitate), || self.run_gcc(&subject, &recipe.preprocess));
+        let draft =
+            |index: usize, Preprocessed { text, files, remarks }, search: &SearchPath| Draft {
+                likeness: (index == 0).then(|| Likeness::of(&text)),
+                pruned: (index > 0).then(|| self.prune_device(&text, search)).flatten(),
+                files,
+                remarks,
+            };
+        let (imitation, pass) = exec::join(
+            || wanted.then(|| compiler.imitate(recipe, (&subject, why), draft)),
+            || self.run_gcc(&subject, &recipe.preprocess),
+        );
         Ok((self.note(pass?), imitation.transpose()?))
     }
 
@@ -83,18 +105,33 @@ impl Preparer<'_> {
 
     /// Pruned text, with one group for the architectures that can share. `None` if the source
     /// does not preprocess or split.
-    pub fn short(&mut self, host: &[u8], imitation: Option<Imitation>) -> Result<Option<Front>> {
-        let vouched = imitation.map(|imitation| self.vouch_for(imitation, host));
+    pub fn short(
+        &mut self,
+        host: &[u8],
+        imitation: Option<Imitation<Draft>>,
+    ) -> Result<Option<Front>> {
+        let (likeness, host) = exec::join(
+            || imitation.is_some().then(|| self.job("compare", || Likeness::of(host))),
+            || self.job("prune", || self.prune(host, &self.listing.search, &self.stub_headers())),
+        );
+        let vouched =
+            imitation.zip(likeness).map(|(imitation, gcc)| self.vouch_for(imitation, gcc));
         if let Some(Err(reason)) = vouched {
             self.fall_back(&format!("GCC preprocesses for each architecture, because of {reason}"));
         }
-        let mut pruned = vouched.and_then(|texts| self.prune_all(host, &texts.ok()?));
-        // The imitation's columns are not vouched for.
-        if pruned.as_ref().is_none_or(|all| all.iter().any(|one| one.is_positional)) {
-            let texts: Option<Vec<_>> = self.devices_from_gcc()?.into_iter().collect();
-            pruned = texts.and_then(|texts| self.prune_all(host, &texts));
-        }
-        pruned.map(|mut devices| self.group(devices.remove(0), devices)).transpose()
+        let devices = match vouched {
+            Some(Ok(devices)) => Some(devices),
+            _ => {
+                let texts = self.devices_from_gcc()?;
+                let prune = |text: &Option<Vec<u8>>| {
+                    self.job("prune", || self.prune_device(text.as_ref()?, &self.listing.search))
+                };
+                exec::map_parallel(&texts, prune).into_iter().collect()
+            }
+        };
+        // The texts are held from here on by the groups that use them, and no longer.
+        self.pruned = Memo::default();
+        host.zip(devices).map(|(host, devices)| self.group(host, devices)).transpose()
     }
 
     /// Known once the host has been preprocessed.
@@ -110,61 +147,55 @@ impl Preparer<'_> {
             .detail("Fallback", format!("{}: {message}", self.source.display()));
     }
 
-    /// The imitation's texts for the devices, if it agrees with GCC about the host.
+    /// The imitation's texts for the devices, if it agrees with `gcc` about the host.
     fn vouch_for(
         &mut self,
-        imitation: Imitation,
-        host: &[u8],
-    ) -> Result<Vec<Vec<u8>>, &'static str> {
+        imitation: Imitation<Draft>,
+        gcc: Likeness,
+    ) -> Result<Vec<Pruned>, &'static str> {
         let (mut devices, search) = imitation.map_err(|unsure| unsure.0)?;
         let own = devices.remove(0);
-        let subject = self.source.to_string_lossy();
-        let agrees = || search == self.listing.search && preprocess::same_tokens(&own.text, host);
-        if !self.compiler.runner.job("compare", &subject, self.why, (5, 0), agrees) {
-            return Err("a difference between its text and the imitation's");
-        } else if devices.iter().any(|device| !device.remarks.is_subset(&own.remarks)) {
+        let likeness =
+            own.likeness.filter(|own| own.tokens == gcc.tokens && search == self.listing.search);
+        let likeness = likeness.ok_or("a difference between its text and the imitation's")?;
+        if devices.iter().any(|device| !device.remarks.is_subset(&own.remarks)) {
             return Err("a warning that only some architectures have");
         }
         let files = devices.iter().flat_map(|device| device.files.difference(&own.files));
         self.listing.files.extend(files.map(PathBuf::from));
-        Ok(devices.into_iter().map(|device| device.text).collect())
+        let pruned: Option<Vec<_>> = devices.into_iter().map(|device| device.pruned).collect();
+        let pruned = pruned.ok_or("text that cannot be split into declarations")?;
+        let proven = if likeness.places == gcc.places { Places::Lines } else { Places::None };
+        let is_proven = pruned.iter().all(|device| device.places <= proven);
+        is_proven.then_some(pruned).ok_or("GPU code that records its place in the source")
     }
 
-    /// The host's result, then the devices'.
-    fn prune_all(&self, host: &[u8], devices: &[Vec<u8>]) -> Option<Vec<Pruned>> {
-        let texts: Vec<&[u8]> =
-            std::iter::once(host).chain(devices.iter().map(Vec::as_slice)).collect();
-        let first = |text: &[u8]| texts.iter().position(|other| *other == text).unwrap_or_default();
-        let originals: Vec<(usize, usize)> =
-            texts.iter().map(|text| first(text)).enumerate().collect();
-        let subject = self.source.to_string_lossy();
-        // The launch stubs include these headers once more, after the host code.
-        let headers = self
-            .compiler
-            .flags
-            .toolchain
-            .include_dirs
-            .iter()
-            .flat_map(|dir| STUB_HEADERS.map(|name| dir.join(name)));
-        let sequel: Vec<u8> = headers
-            .flat_map(|path| self.compiler.runner.files.read(&path).unwrap_or_default())
-            .collect();
-        let toolchain = self.toolchain_dirs();
-        let prune = |index: usize| {
-            let options = prune::Options {
-                is_toolchain: &|file| toolchain.hold(file),
-                has_line_info: self.recipe.has_line_info(),
-                sequel: if index == 0 { &sequel } else { b"" },
-                is_target_specific: sharing::is_target_specific,
-            };
-            self.compiler
-                .runner
-                .job("prune", &subject, self.why, (5, 0), || prune::prune(texts[index], &options))
+    /// The launch stubs include these once more, after the host code.
+    fn stub_headers(&self) -> Vec<u8> {
+        let Compiler { flags, runner, .. } = self.compiler;
+        let dirs = flags.toolchain.include_dirs.iter();
+        let headers = dirs.flat_map(|dir| STUB_HEADERS.map(|name| dir.join(name)));
+        headers.flat_map(|path| runner.files.read(&path).unwrap_or_default()).collect()
+    }
+
+    /// Architectures often have the very same text.
+    fn prune_device(&self, text: &[u8], search: &SearchPath) -> Option<Pruned> {
+        self.pruned.get(&Digest::of(text), || self.prune(text, search, b""))
+    }
+
+    fn prune(&self, text: &[u8], search: &SearchPath, sequel: &[u8]) -> Option<Pruned> {
+        let toolchain = ToolchainDirs::new(self.compiler.flags, &self.recipe.preprocess, search);
+        let options = prune::Options {
+            is_toolchain: &|file| toolchain.hold(file),
+            has_line_info: self.recipe.has_line_info(),
+            sequel,
+            is_target_specific: sharing::is_target_specific,
         };
-        let results = exec::map_parallel(&originals, |(index, original)| {
-            (index == original).then(|| prune(*index)).flatten()
-        });
-        originals.iter().map(|(_, original)| results[*original].clone()).collect()
+        prune::prune(text, &options)
+    }
+
+    fn job<T>(&self, stage: &'static str, work: impl FnOnce() -> T) -> T {
+        self.compiler.runner.job(stage, &self.source.to_string_lossy(), self.why, (5, 0), work)
     }
 
     fn group(&self, host: Pruned, devices: Vec<Pruned>) -> Result<Front> {
@@ -189,11 +220,17 @@ impl Preparer<'_> {
             .collect();
         let outline = Some(Digest::of_value(&(outlines, &members))?);
         let group = |members: Vec<usize>| {
-            let Pruned { ref text, is_positional, has_launch_bounds, .. } = devices[members[0]];
-            Group { text: Some(Input::bytes(&text[..])), is_positional, has_launch_bounds, members }
+            let Pruned { ref text, places, has_launch_bounds, .. } = devices[members[0]];
+            let is_positional = places != Places::None;
+            Group {
+                text: Some(Input::Bytes(Arc::clone(text), Digest::of(text))),
+                is_positional,
+                has_launch_bounds,
+                members,
+            }
         };
         Ok(Front {
-            host: Input::bytes(host.text),
+            host: Input::bytes(&host.text[..]),
             groups: members.into_iter().map(group).collect(),
             outline,
             toolchain: self.toolchain_dirs(),

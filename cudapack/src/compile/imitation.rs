@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use super::Compiler;
@@ -10,7 +11,7 @@ use super::headers::SearchPath;
 use crate::Result;
 use crate::cache::Digest;
 use crate::cpp::preprocess::{File, Preprocessed, Preprocessor, Settings, Surroundings, Unsure};
-use crate::exec::{Input, Memo, SCRATCH, Step};
+use crate::exec::{self, Input, Memo, SCRATCH, Step};
 use crate::plan::{Command, Recipe};
 use crate::toolchain::Family;
 
@@ -53,11 +54,20 @@ struct Imitated {
     asking: Mutex<()>,
 }
 
-/// The host's text, then each device's, and the search path that gave them.
-pub(super) type Imitation = Result<(Vec<Preprocessed>, SearchPath), Unsure>;
+/// Each lane reads the headers anew, so more of them would gain little and take much memory.
+const MOST_LANES: usize = 4;
+
+/// What was made of the host's text and of each device's, and the search path that gave them.
+pub(super) type Imitation<T> = Result<(Vec<T>, SearchPath), Unsure>;
 
 impl Compiler<'_> {
-    pub(super) fn imitate(&self, recipe: &Recipe) -> Result<Imitation> {
+    /// Hands each text to `digest` as soon as it is made, with its index, so that few exist at once.
+    pub(super) fn imitate<T: Send>(
+        &self,
+        recipe: &Recipe,
+        (subject, why): (&str, &str),
+        digest: impl Fn(usize, Preprocessed, &SearchPath) -> T + Sync,
+    ) -> Result<Imitation<T>> {
         let host = &self.flags.toolchain.host;
         let commands = std::iter::once(&recipe.preprocess)
             .chain(recipe.devices.iter().map(|device| &device.preprocess));
@@ -70,15 +80,32 @@ impl Compiler<'_> {
             return Ok(Err(Unsure("this host compiler or one of its flags")));
         };
         let flags = &lines[0].flags;
-        let Some(imitated) = self.imitations.compilers.get(&flags.args, || self.probe(flags))?
-        else {
+        let probe = || self.runner.job("probe", subject, why, (6, 0), || self.probe(flags));
+        let Some(imitated) = self.imitations.compilers.get(&flags.args, probe)? else {
             return Ok(Err(Unsure("a host compiler that does not list its macros")));
         };
+
         let surroundings = View { compiler: self, imitated: &imitated };
-        let mut preprocessor = Preprocessor::new(&imitated.settings, &surroundings);
-        let texts: Result<_, _> =
-            lines.iter().map(|line| preprocessor.run(&line.directives, &line.source)).collect();
-        Ok(texts.map(|texts| (texts, imitated.search.clone())))
+        let next = AtomicUsize::new(0);
+        let lane = || {
+            let mut preprocessor = Preprocessor::new(&imitated.settings, &surroundings);
+            let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let passes = indices.map_while(|index| Some((index, lines.get(index)?)));
+            let made = passes.map(|(index, line)| {
+                let text = preprocessor.run(&line.directives, &line.source)?;
+                Ok((index, digest(index, text, &imitated.search)))
+            });
+            made.collect::<Result<Vec<_>, Unsure>>()
+        };
+        let cores = self.runner.jobs() / self.in_flight.load(Ordering::Relaxed).max(1);
+        // One core is for GCC's own pass.
+        let lanes = vec![(); cores.saturating_sub(1).clamp(1, MOST_LANES)];
+        let made =
+            exec::map_parallel(&lanes, |()| self.runner.job("prune", subject, why, (5, 0), lane));
+        Ok(made.into_iter().collect::<Result<Vec<_>, _>>().map(|made| {
+            let made: BTreeMap<usize, T> = made.into_iter().flatten().collect();
+            (made.into_values().collect(), imitated.search.clone())
+        }))
     }
 
     /// Asks the compiler for its macros and its search path.

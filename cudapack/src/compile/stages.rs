@@ -16,6 +16,7 @@ use super::front::Front;
 use super::headers::{self, Listing};
 use super::{Compiler, diagnostics};
 use crate::arch::Arch;
+use crate::bundle::fatbin;
 use crate::exec::{self, Blob, Files, Input, Inputs, Outcome, Run, Step};
 use crate::plan::{Command, Flags, Recipe, names};
 use crate::{Error, Result};
@@ -116,7 +117,9 @@ impl Stages<'_> {
         let (assembly, fatbin) = exec::join(
             || self.host(early.map_or_else(|| self.cudafe(), Ok)?),
             || {
-                let images = exec::map_parallel(&devices, |device| self.images(*device));
+                let images = exec::map_parallel(&devices, |device| {
+                    self.compress(*device, self.images(*device)?)
+                });
                 let results = images.iter().zip(&self.recipe.devices);
                 failed.extend(
                     results.filter(|(images, _)| images.is_err()).map(|(_, device)| device.arch),
@@ -124,10 +127,8 @@ impl Stages<'_> {
                 self.fatbinary(images.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
             },
         );
-        let inputs = vec![
-            (names::ASSEMBLY.into(), assembly?.into()),
-            (names::FATBIN.into(), fatbin?.into()),
-        ];
+        let inputs =
+            vec![(names::ASSEMBLY.into(), assembly?.into()), (names::FATBIN.into(), fatbin?)];
         let command = self.recipe.host.clone().with(["-c", names::ASSEMBLY, "-o", names::OBJECT]);
         let step = Step {
             inputs,
@@ -186,30 +187,63 @@ impl Stages<'_> {
     }
 
     /// The PTX and the cubins of one architecture, under the names that fatbinary expects.
-    fn images(&self, index: usize) -> Result<Vec<(String, Input)>, Halt> {
+    fn images(&self, index: usize) -> Result<Vec<(String, Blob)>, Halt> {
         let device = &self.recipe.devices[index];
-        let ptx = (device.ptx.clone(), Input::from(self.ptx(index)?));
+        let ptx = (device.ptx.clone(), self.ptx(index)?);
         let mut images = vec![ptx.clone()];
         for assembler in &device.assemblers {
             let step = self.step(assembler.ptxas.clone(), &[&assembler.cubin]);
             let step = Step {
                 subject: device.subject(self.source),
-                inputs: vec![ptx.clone()],
+                inputs: vec![(ptx.0.clone(), ptx.1.into())],
                 wrappable: true,
                 ..step
             };
-            images
-                .push((assembler.cubin.clone(), self.tool(Stage::Ptxas, step)?.outputs[0].into()));
+            images.push((assembler.cubin.clone(), self.tool(Stage::Ptxas, step)?.outputs[0]));
         }
         Ok(images)
     }
 
-    fn fatbinary(&self, mut inputs: Vec<(String, Input)>) -> Result<Blob, Halt> {
-        let command = self.recipe.fatbinary.clone();
-        inputs.retain(|(name, _)| command.args.iter().any(|arg| arg.ends_with(name)));
-        Ok(self
-            .tool(Stage::Fatbinary, Step { inputs, ..self.step(command, &[names::FATBIN]) })?
-            .outputs[0])
+    /// Whether each image is compressed by itself, as soon as it is made. The tightest compression
+    /// takes seconds, and fatbinary would do all of a file's images on one core.
+    fn compresses_apart(&self) -> bool {
+        let has = |option: &str| self.recipe.fatbinary.args.iter().any(|arg| arg.contains(option));
+        self.front.outline.is_some()
+            && !self.recipe.is_relocatable()
+            && has("compress-mode=size")
+            && !has("concat")
+    }
+
+    /// Puts each of a device's images in a fat binary of its own, if they are compressed apart.
+    fn compress(
+        &self,
+        device: usize,
+        images: Vec<(String, Blob)>,
+    ) -> Result<Vec<(String, Blob)>, Halt> {
+        if !self.compresses_apart() {
+            return Ok(images);
+        }
+        let wanted =
+            images.into_iter().filter(|(name, _)| self.recipe.images().any(|own| own == name));
+        let alone = exec::map_parallel(&Vec::from_iter(wanted), |(name, image)| {
+            let mut step = self.step(self.recipe.fatbinary_of(name), &[names::FATBIN]);
+            step.subject = format!("{}, {name}", self.recipe.devices[device].subject(self.source));
+            let step = Step { inputs: vec![(name.clone(), Input::from(*image))], ..step };
+            Ok((name.clone(), self.tool(Stage::Fatbinary, step)?.outputs[0]))
+        });
+        alone.into_iter().collect()
+    }
+
+    fn fatbinary(&self, images: Vec<(String, Blob)>) -> Result<Input, Halt> {
+        let named = |name| images.iter().find(|(own, _)| own == name).cloned();
+        let inputs: Vec<_> = self.recipe.images().filter_map(named).collect();
+        if self.compresses_apart() {
+            let parts = inputs.iter().map(|(_, part)| self.compiler.runner.load(*part));
+            return Ok(Input::bytes(fatbin::join(&parts.collect::<Result<Vec<_>>>()?)?));
+        }
+        let inputs = inputs.into_iter().map(|(name, image)| (name, image.into())).collect();
+        let step = self.step(self.recipe.fatbinary.clone(), &[names::FATBIN]);
+        Ok(self.tool(Stage::Fatbinary, Step { inputs, ..step })?.outputs[0].into())
     }
 
     pub fn front_end(&self, command: Command, text: &Input, outputs: &[&str]) -> Step<'static> {

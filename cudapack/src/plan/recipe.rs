@@ -182,8 +182,7 @@ impl Reader {
                         |device: &Device| device.assemblers.iter().any(|a| a.cubin == file);
                     self.devices.iter().any(|device| device.ptx == file || cubins(device))
                 };
-                let mut files =
-                    command.args.iter().filter_map(|arg| Some(arg.split_once(",file=")?.1));
+                let mut files = command.args.iter().filter_map(|arg| image_file(arg));
                 files.all(made).then_some(())?;
                 command.args.retain(|arg| {
                     !arg.starts_with("--create=") && !arg.starts_with("--embedded-fatbin=")
@@ -232,6 +231,11 @@ impl Reader {
     }
 }
 
+/// The file that an argument of fatbinary adds, if it adds one.
+fn image_file(arg: &str) -> Option<&str> {
+    Some(arg.split_once(",file=")?.1)
+}
+
 fn once<T>(slot: &mut Option<T>, value: T) -> Option<()> {
     slot.replace(value).is_none().then_some(())
 }
@@ -252,6 +256,18 @@ impl Recipe {
         reader
             .finish(plan)
             .ok_or_else(|| NotUnderstood("its plan lacks one of the usual steps".into()))
+    }
+
+    /// The files that go in the fat binary, in order.
+    pub fn images(&self) -> impl Iterator<Item = &str> {
+        self.fatbinary.args.iter().filter_map(|arg| image_file(arg))
+    }
+
+    /// `fatbinary` for just one of the [`Self::images`].
+    pub fn fatbinary_of(&self, image: &str) -> Command {
+        let mut command = self.fatbinary.clone();
+        command.args.retain(|arg| image_file(arg).is_none_or(|file| file == image));
+        command
     }
 
     /// Whether the device code is left for a device link to complete.

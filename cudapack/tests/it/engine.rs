@@ -46,6 +46,29 @@ extern "C" int run() { if (!k<1>) k<1><<<1, 1>>>(0); return 5; }"#;
 }
 
 #[test]
+fn line_numbers_and_images_that_are_compressed_apart_come_out_as_without_shortcuts() {
+    // Newer glibc's `assert` has this built-in function.
+    let source = "#include <vector>\n#define HERE(offset) __builtin_LINE() + offset\n\
+                  __device__ int line(int at = __builtin_LINE()) { return at; }\n\
+                  __global__ void k(int* p) { *p = HERE(\n1) *\n\n line(); }";
+    let project = Sandbox::quick("", &[("k.cu", source)]);
+    project.edit("cudapack.toml", "12.9", "13.0");
+    for moved in ["", "\n"] {
+        project.edit("k.cu", "__global__", &format!("{moved}__global__"));
+        let built = project.build(&["--arch=75,90"]);
+        let bytes = built.bytes();
+        assert_eq!(
+            ["preprocess", "cicc"].map(|stage| built.ran(stage)),
+            [1, 1],
+            "{}",
+            built.said()
+        );
+        assert!(built.ran("fatbinary") >= 3);
+        assert!(bytes == project.build(&["--arch=75,90", "--no-shortcuts"]).bytes());
+    }
+}
+
+#[test]
 fn a_file_saved_during_the_build_is_built_the_next_time() {
     let source = "#include \"n.h\"\n__global__ void k() {}\nextern \"C\" int n() { return N; }";
     let mut project = Sandbox::quick("", &[("k.cu", source), ("n.h", "#define N 1")]);

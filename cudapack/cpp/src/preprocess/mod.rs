@@ -22,7 +22,7 @@ use std::sync::Arc;
 use pass::{Pass, Shared};
 use token::Symbols;
 
-use super::Lexer;
+use super::{Lexer, Marker};
 
 /// Why the text is better left to the real preprocessor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -122,19 +122,43 @@ impl<'a> Preprocessor<'a> {
     }
 }
 
-/// Whether two preprocessed texts have the same tokens and pragmas.
-pub fn same_tokens(a: &[u8], b: &[u8]) -> bool {
-    fn tokens(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// What two preprocessed texts must have in common to mean the same.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Likeness {
+    /// A hash of the tokens and pragmas.
+    pub tokens: blake3::Hash,
+    /// A hash of the file and line of each token.
+    pub places: blake3::Hash,
+}
+
+impl Likeness {
+    pub fn of(text: &[u8]) -> Self {
+        let (mut tokens, mut places) = (Vec::with_capacity(text.len()), Vec::new());
+        let (mut file, mut offset, mut last): (&[u8], _, _) = (b"", 0, None);
         let mut lexer = Lexer::new(text);
-        std::iter::from_fn(move || {
-            loop {
-                let token = lexer.next()?;
-                if !token.opens_directive() || text.get(token.end()) != Some(&b' ') {
-                    return Some(token.text);
+        while let Some(token) = lexer.next() {
+            if token.opens_directive() && text.get(token.end()) == Some(&b' ') {
+                if let Some(marker) = Marker::parse(lexer.rest_of_line()) {
+                    (file, offset) = (marker.file, marker.line.wrapping_sub(token.line + 1));
                 }
-                lexer.rest_of_line();
+                continue;
             }
-        })
+            if token.starts_line {
+                let line = token.line.wrapping_add(offset);
+                let before = last.replace((file, line));
+                if before != last {
+                    places.extend(tokens.len().to_le_bytes());
+                    places.extend(line.to_le_bytes());
+                    places.extend_from_slice(if before.unzip().0 == Some(file) {
+                        b""
+                    } else {
+                        file
+                    });
+                }
+            }
+            tokens.extend_from_slice(token.text);
+            tokens.push(0);
+        }
+        Self { tokens: blake3::hash(&tokens), places: blake3::hash(&places) }
     }
-    tokens(a).eq(tokens(b))
 }

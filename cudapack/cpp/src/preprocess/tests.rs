@@ -178,7 +178,17 @@ proptest! {
         let [a, f, g] = [0, 1, 2].map(|n| &bodies[n]);
         let source = format!("#define A {a}\n#define F(x) {f}\n#define G(x, y, ...) {g}\n#define Q(...) #__VA_ARGS__\n#define S(...) Q(__VA_ARGS__)\n{text}\n");
         if let (gcc, Ok(own)) = both(&source, &[]) {
-            prop_assert!(gcc.is_some_and(|gcc| same_tokens(&own, &gcc)), "{source}\n{}", String::from_utf8_lossy(&own));
+            prop_assert!(gcc.is_some_and(|gcc| Likeness::of(&own).tokens == Likeness::of(&gcc).tokens), "{source}\n{}", String::from_utf8_lossy(&own));
         }
+    }
+}
+
+#[test]
+fn places_are_alike_however_the_lines_are_reached() {
+    let like = |text: &str| Likeness::of(text.as_bytes());
+    let plain = like("# 1 \"a.h\"\nint a;\n\nint b;\n");
+    assert_eq!(plain, like("# 1 \"a.h\" 3\nint\n# 1 \"a.h\"\n a;\n# 3 \"a.h\"\nint b;\n"));
+    for moved in ["# 1 \"a.h\"\nint a;\nint b;\n", "# 1 \"b.h\"\nint a;\n\nint b;\n"] {
+        assert!(like(moved).tokens == plain.tokens && like(moved).places != plain.places);
     }
 }

@@ -16,6 +16,7 @@ mod used;
 
 use std::io::Write;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use used::UsedLines;
 
@@ -25,16 +26,31 @@ use reach::{Index, Reached};
 use split::{Item, Reach, reach};
 use text::{Class, Text};
 
-/// Built-in functions whose value is a place in the source.
-const POSITIONAL: [&str; 3] = ["__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location"];
+/// Built-in functions whose value is a place in the source. glibc's `assert` uses the first two.
+const POSITIONAL: [(&[u8], Places); 4] = [
+    (b"__builtin_FILE", Places::Lines),
+    (b"__builtin_LINE", Places::Lines),
+    (b"__builtin_COLUMN", Places::Columns),
+    (b"__builtin_source_location", Places::Columns),
+];
 
 /// The attributes that limit a kernel's threads or registers.
 const BOUNDS: [&[u8]; 4] = [b"launch_bounds", b"maxnreg", b"local_maxnreg", b"block_size"];
 
+/// How much of its place in the source the generated code can depend on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Places {
+    #[default]
+    None,
+    /// Files and lines.
+    Lines,
+    Columns,
+}
+
 /// A translation unit without its unneeded declarations, and what identifies the rest.
 #[derive(Debug, Clone)]
 pub struct Pruned {
-    pub text: Vec<u8>,
+    pub text: Arc<[u8]>,
     /// A hash of the tokens that can affect the generated code.
     pub code: blake3::Hash,
     /// A hash of all tokens but those inside the user's plain host functions.
@@ -46,8 +62,7 @@ pub struct Pruned {
     pub is_target_specific: bool,
     /// Whether a needed kernel limits its threads or registers.
     pub has_launch_bounds: bool,
-    /// Whether lines and columns can affect the generated code.
-    pub is_positional: bool,
+    pub places: Places,
 }
 
 /// What [`prune`] needs to know.
@@ -86,13 +101,16 @@ pub fn prune(preprocessed: &[u8], options: &Options) -> Option<Pruned> {
     let needed = index.reach(std::iter::empty(), b"", |_| Vec::new());
 
     let mentioned = || needed.mentioned(&text);
-    let is_positional = options.has_line_info
-        || mentioned().any(|word| POSITIONAL.iter().any(|known| known.as_bytes() == word));
+    let uses =
+        |word| POSITIONAL.iter().find(|(known, _)| *known == word).map(|(_, places)| *places);
+    let recorded = options.has_line_info.then_some(Places::Columns);
+    let places = mentioned().filter_map(uses).chain(recorded).max().unwrap_or_default();
+    let is_positional = places != Places::None;
     let hashes = Hashes { text: &text, items: &items, is_positional, ranks: Default::default() };
     let is_bound = |index: usize| text.is_attribute(index) && BOUNDS.contains(&text.at(index));
     let (code, sum) = hashes.code(&needed.items);
     Some(Pruned {
-        text: write(&text, &items, &kept),
+        text: write(&text, &items, &kept).into(),
         code,
         outline: hashes.outline(),
         sum,
@@ -104,7 +122,7 @@ pub fn prune(preprocessed: &[u8], options: &Options) -> Option<Pruned> {
             .flatten()
             .flat_map(Range::clone)
             .any(is_bound),
-        is_positional,
+        places,
     })
 }
 

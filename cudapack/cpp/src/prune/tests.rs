@@ -27,7 +27,7 @@ fn assert_keeps(library: &str, own: &str) {
     let lines: Vec<_> = library.trim().lines().map(|line| line.trim().split_at(1)).collect();
     let text =
         pruned(&lines.iter().map(|(_, line)| *line).collect::<Vec<_>>().join("\n"), own).text;
-    let text = String::from_utf8(text)
+    let text = String::from_utf8(text.to_vec())
         .unwrap()
         .replace("__attribute__((device))", "DEV")
         .replace("__attribute__((global))", "KERNEL");
@@ -97,7 +97,7 @@ fn names_that_are_used_unwritten_are_kept_when_they_are_used() {
 #[test]
 fn kept_text_stays_at_its_line_and_pragmas_stay_balanced() {
     let library = "inline void a() {\n#pragma GCC diagnostic push\n#pragma unroll\n}\n#pragma nv_exec_check_disable\nint b(); int c();";
-    let text = String::from_utf8(pruned(library, "int d = c();").text).unwrap();
+    let text = String::from_utf8(pruned(library, "int d = c();").text.to_vec()).unwrap();
     let expected = "# 2 \"lib.h\" 3\n#pragma GCC diagnostic push\n# 6 \"lib.h\" 3\n         int c();\n# 1 \"k.cu\"\nint d = c();\n";
     assert_eq!(text, format!("# 0 \"k.cu\"\n{expected}"));
 }
@@ -121,7 +121,7 @@ fn the_hashes_see_what_they_must_and_no_more() {
     assert_eq!(edit(&library.replace('1', "2"), own), (false, false));
     assert_eq!(edit(library, &own.replace('1', "b()")), (false, true));
     assert_eq!(edit(library, &own.replace('1', "[] DEV { return 1; }")), (false, false));
-    assert!(pruned(library, "KERNEL void k() { __builtin_LINE(); __special(); }").is_positional);
+    assert_eq!(pruned(library, "KERNEL void k() { __builtin_LINE(); }").places, Places::Lines);
     assert!(
         pruned(library, "KERNEL void k() { __special(); }").is_target_specific
             && !base.is_target_specific
