@@ -33,6 +33,13 @@ def cudapack(args: Command, cwd: Path, env: Mapping[str, str]) -> list[Event]:
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def find_dotnet() -> Path:
+    """The .NET 8 SDK that cudapack installed, or else the one on `PATH`."""
+    data = Path(os.environ.get("XDG_DATA_HOME", Path.home() / ".local/share"))
+    home = Path(os.environ.get("CUDAPACK_HOME", data / "cudapack"))
+    return min(home.glob("toolchains/dotnet-8-*/lib/dotnet/dotnet"), default=Path("dotnet"))
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """A Markdown table."""
     lines = [header, ["---"] * len(header), *rows]

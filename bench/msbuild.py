@@ -12,9 +12,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from common import CUDAPACK, run, table
+from common import CUDAPACK, find_dotnet, run, table
 from measure import measure
-from release import find_dotnet
 
 NO_FEEDS = "<configuration><packageSources><clear/></packageSources></configuration>"
 

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import CUDAPACK, REPOSITORY, Event, cudapack, table
+from common import CUDAPACK, REPOSITORY, Event, cudapack, find_dotnet, table
 
 FFT = '#include <cufft.h>\nextern "C" int version(int* to) { return cufftGetVersion(to); }\n'
 MINIMAL = '__global__ void fill(int* to) { *to = 1; }\nextern "C" void run(int* to) { fill<<<1, 1>>>(to); }\n'
@@ -73,12 +73,6 @@ def project(folder: Path, cuda: str, source: str, settings: str = "") -> Path:
     (folder / "own.cu").write_text(source)
     (folder / "cudapack.toml").write_text(f'name = "own"\ncuda = "{cuda}"\nglibc = "2.17"\n{settings}')
     return folder
-
-
-def find_dotnet() -> Path:
-    data = Path(os.environ.get("XDG_DATA_HOME", Path.home() / ".local/share"))
-    home = Path(os.environ.get("CUDAPACK_HOME", data / "cudapack"))
-    return min(home.glob("toolchains/dotnet-8-*/lib/dotnet/dotnet"), default=Path("dotnet"))
 
 
 def pack(work: Path) -> None:
