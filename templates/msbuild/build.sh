@@ -13,9 +13,12 @@ fi
 # Options are split at spaces, and a `*` in one stays as it is.
 set -f
 # shellcheck disable=SC2086
-"$program" build "$project" --target-dir "$target_dir" --message-format msbuild $options
+library=$("$program" build "$project" --target-dir "$target_dir" --message-format msbuild $options)
 set +f
 
+# The output's place depends on the profile, and on whether the project is in a cargo workspace.
+ln -sfn "${library%/runtimes/*}" "$target_dir/output"
+
 # This copy keeps its date while the API stays the same, which spares the C# compiler.
-set -- "$target_dir"/cudapack/*/bindings/*.cs "$target_dir/Bindings.cs"
+set -- "$target_dir"/output/bindings/*.cs "$target_dir/Bindings.cs"
 cmp -s "$@" || cp -p "$@"

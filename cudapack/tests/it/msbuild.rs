@@ -111,6 +111,13 @@ fn libraries_reach_a_program_through_a_reference_from_any_folder() {
         let vendor = project.root.join("v").display().to_string();
         machine.add_cuda(folder, &format!("libs = ['base']\nlib-dirs = [{vendor:?}]"), &source);
     }
+    // A member of a cargo workspace has its output one folder deeper.
+    let manifest = project.root.join("Middle/second/cudapack.toml");
+    let settings = std::fs::read_to_string(&manifest).unwrap();
+    std::fs::remove_file(manifest).unwrap();
+    let package = format!("[package]\nname = 'member'\n[package.metadata.cudapack]\n{settings}");
+    project.write("Middle/second/Cargo.toml", package);
+    project.write("Middle/Cargo.toml", "[workspace]\nmembers = ['second']");
     let items = |n: u32| {
         with_package(&format!(
             "<CudaProject Include='../a \"b\"%3B 5%25' Options='--name first -DN={n} -DUNUSED=$HOME;*'/>\
@@ -118,7 +125,9 @@ fn libraries_reach_a_program_through_a_reference_from_any_folder() {
         ))
     };
     machine.add_project("Middle", &items(1));
-    project.write("Middle/second/target/cudapack/release/bindings/Second.cs", "not for compiling");
+    for target in ["Middle/target", "Middle/target/member"] {
+        project.write(&format!("{target}/cudapack/release/bindings/Old.cs"), "not for compiling");
+    }
     machine.add_project("App", "<ProjectReference Include='../Middle/Middle.csproj'/>");
     let program = "System.Console.Write(First.Native.first() + Second.Native.second());";
     project.write("App/Program.cs", program);
