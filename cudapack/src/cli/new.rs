@@ -25,7 +25,9 @@ pub struct Args {
 pub fn run(args: &Args, env: &Env, console: &Console) -> Result<ExitCode> {
     let path = env.cwd.join(&args.path);
     let created = create(&path, args.name.as_deref(), args.template, env, console)?;
-    console.status("Created", format!("{}; run `{}` there", args.path.display(), created.check));
+    let commands: Vec<_> = created.setup.into_iter().chain([created.check]).collect();
+    let commands = commands.join("` and then `");
+    console.status("Created", format!("{}; run `{commands}` there", args.path.display()));
     console.result("created", &created, "");
     Ok(ExitCode::SUCCESS)
 }

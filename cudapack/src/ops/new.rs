@@ -31,6 +31,8 @@ pub enum Template {
 pub struct Created {
     pub path: PathBuf,
     pub name: String,
+    /// What to run once before `check`, if that cannot install a toolchain itself.
+    pub setup: Option<&'static str>,
     /// The command that builds and checks the project, from its folder.
     pub check: &'static str,
 }
@@ -85,6 +87,11 @@ impl Template {
         }
     }
 
+    /// A build script downloads nothing.
+    fn setup(self) -> Option<&'static str> {
+        (self == Self::Rust).then_some("cargo cudapack toolchain install")
+    }
+
     fn check(self) -> &'static str {
         match self {
             Self::Csharp | Self::Kernels => "dotnet run --project App",
@@ -102,6 +109,7 @@ impl Template {
         let facts = json!({
             "name": name, "id": names::pascal_case(name), "template": self, "check": self.check(),
             "dotnet": self.is_dotnet(), "version": env!("CARGO_PKG_VERSION"), "feed": feed,
+            "setup": self.setup(),
         });
         let environment = minijinja::Environment::new();
         let fill = |text: &str| environment.render_str(text, Serde(&facts));
@@ -135,7 +143,7 @@ pub fn create(
         }
         entries.write_folder(staged)
     })?;
-    Ok(Created { path: path.to_owned(), name, check: template.check() })
+    Ok(Created { path: path.to_owned(), name, setup: template.setup(), check: template.check() })
 }
 
 /// The .NET templates as `dotnet new` reads them, each in a folder.

@@ -41,7 +41,11 @@ fn the_kernels_template_runs_with_no_feed() {
 #[test]
 fn the_workflow_passes_actionlint_and_bad_names_are_refused() {
     let sandbox = Sandbox::new(&[]);
-    assert!(sandbox.run(&["new", "my first", "--template", "rust"]).ok);
+    let said = sandbox.command().args(["new", "my first", "--template", "rust"]).output().unwrap();
+    let readme = std::fs::read_to_string(sandbox.root.join("my first/README.md")).unwrap();
+    for text in [String::from_utf8(said.stderr).unwrap(), readme] {
+        assert!(text.contains("run `cargo cudapack toolchain install`"), "{text}");
+    }
     let linter = part("test-actionlint", &["actionlint"], GlibcVersion::new(2, 28));
     let prefix = managed::provide(&linter, &Needs::default(), &Env::capture().unwrap(), &|_| ());
     let workflow = sandbox.root.join("my first/.github/workflows/release.yml");
