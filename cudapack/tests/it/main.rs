@@ -23,6 +23,7 @@ mod rebuild;
 mod release;
 mod round_trip;
 mod script;
+mod spelling;
 mod support;
 mod toolchain;
 mod vendor;
