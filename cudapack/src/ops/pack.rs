@@ -15,6 +15,7 @@ use crate::bundle::{self, Provenance, policy};
 use crate::cache::Digest;
 use crate::env::Env;
 use crate::event::Reporter;
+use crate::exec::process;
 use crate::manifest::{Linkage, Project};
 use crate::package::dist::{self, Archive};
 use crate::package::release::{Component, Identity, Release};
@@ -198,7 +199,7 @@ pub fn commit(project: &Project, env: &Env) -> Option<String> {
     let git = |args: &[&str]| {
         let mut git = Command::new("git");
         git.arg("--no-optional-locks").args(args).current_dir(&project.root);
-        let output = git.env_clear().envs(&env.vars).output().ok()?;
+        let output = process::output(git.env_clear().envs(&env.vars)).ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
     env.text("CUDAPACK_COMMIT").map(str::to_owned).or_else(|| {

@@ -2,6 +2,8 @@
 //!
 //! `CUDAPACK_FAULT_SCALE` multiplies the number of rounds, and `CUDAPACK_FAULT_SEED` picks others.
 
+#![allow(clippy::print_stderr, reason = "the counts and the skips are part of the result")]
+
 mod install;
 mod processes;
 mod release;
