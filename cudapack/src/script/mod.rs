@@ -201,5 +201,5 @@ fn name_package(error: Error, root: &Path) -> Error {
     }
     let root = root.to_string_lossy();
     let root = shlex::try_quote(&root).unwrap_or_default();
-    error.hint(format!("run `{INSTALL} {root}`; `cargo install cudapack` gives that command"))
+    error.hint(format!("run `{INSTALL} {root}`; it needs the cudapack program to be installed"))
 }

@@ -131,10 +131,9 @@ impl Driver {
             let message = format!(
                 "this machine's driver is for CUDA {ours}, and cannot run CUDA {theirs} code"
             );
-            return vec![
-                Error::new(message)
-                    .hint(format!("update the driver, or set `cuda = \"{}\"`", self.cuda.major)),
-            ];
+            // No toolkit before CUDA 12 can be installed.
+            let older = (self.cuda.major >= 12).then(|| format!(", or set `cuda = \"{}\"`", self.cuda.major));
+            return vec![Error::new(message).hint(format!("update the driver{}", older.unwrap_or_default()))];
         }
         let can_jit = (self.cuda.major, self.cuda.minor) >= (toolkit.major, toolkit.minor);
         let objection = |Gpu { name, arch }: &Gpu| {

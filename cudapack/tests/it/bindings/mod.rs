@@ -186,7 +186,7 @@ fn a_failure_to_load_names_its_cause() {
     // No real driver that old, or that empty, can be had for a test.
     std::fs::write(&library, original).unwrap();
     for (version, words) in [
-        (11040, ["42", "supports CUDA 11.4", "`cuda = \"11.4\"`"]),
+        (11040, ["42", "supports CUDA 11.4", "Update the driver."]),
         (0, ["42", "No NVIDIA driver", "--gpus"]),
     ] {
         let driver = format!(
