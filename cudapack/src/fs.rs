@@ -37,6 +37,13 @@ pub fn write_dir<T>(path: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Resul
     Ok(value)
 }
 
+/// Makes a folder that `fill` has filled, if it succeeds and nothing has come to be at `path`.
+pub fn create_dir(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let staged: TempDir = partial(0o777).tempdir_in(parent(path)?)?;
+    fill(staged.path())?;
+    std::fs::rename(staged.path(), path).context(|| format!("could not create {}", path.display()))
+}
+
 /// Moves `new` to `path`, and whatever was at `path` out of the way.
 fn swap(new: &Path, path: &Path) -> io::Result<()> {
     if renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).is_ok() {
@@ -126,6 +133,7 @@ mod tests {
 
         write_dir(&out, |staged| write(&staged.join("b"), "third")).unwrap();
         assert!(!out.join("a").exists() && out.join("b").exists());
+        assert!(create_dir(&out, |_| Ok(())).is_err() && out.join("b").exists());
         assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 1);
     }
 }

@@ -176,7 +176,9 @@ fn unsupported(arch: Arch, toolchain: &Toolchain) -> Error {
     let list: Vec<_> = toolchain.archs.iter().map(Arch::to_string).collect();
     let remedy = match arch.number {
         ..50 => "since CUDA 12 and later have nothing for GPUs before Maxwell",
-        _ if toolchain.archs.iter().all(|known| arch < *known) => "or choose an older toolkit, as in `cuda = \"12.9\"`",
+        _ if toolchain.archs.iter().all(|known| arch < *known) => {
+            "or choose an older toolkit, as in `cuda = \"12.9\"`"
+        }
         _ => "or choose another toolkit with the `cuda` key",
     };
     let semver::Version { major, minor, .. } = toolchain.version;

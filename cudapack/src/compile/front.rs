@@ -46,6 +46,8 @@ struct Pass {
     listing: Listing,
 }
 
+pub(super) type Drafts = Imitation<Draft>;
+
 /// What is kept of one of the imitation's passes.
 pub(super) struct Draft {
     /// The host's.
@@ -70,7 +72,7 @@ pub(super) struct Preparer<'a> {
 impl Preparer<'_> {
     /// The host's text from GCC. Meanwhile, if that is `wanted`, the imitation preprocesses for the
     /// host and all devices.
-    pub fn host(&mut self, wanted: bool) -> Result<(Option<Vec<u8>>, Option<Imitation<Draft>>)> {
+    pub fn host(&mut self, wanted: bool) -> Result<(Option<Vec<u8>>, Option<Drafts>)> {
         let Self { compiler, recipe, why, .. } = *self;
         let subject = self.source.to_string_lossy();
         let draft =
@@ -105,11 +107,7 @@ impl Preparer<'_> {
 
     /// Pruned text, with one group for the architectures that can share. `None` if the source
     /// does not preprocess or split.
-    pub fn short(
-        &mut self,
-        host: &[u8],
-        imitation: Option<Imitation<Draft>>,
-    ) -> Result<Option<Front>> {
+    pub fn short(&mut self, host: &[u8], imitation: Option<Drafts>) -> Result<Option<Front>> {
         let (likeness, host) = exec::join(
             || imitation.is_some().then(|| self.job("compare", || Likeness::of(host))),
             || self.job("prune", || self.prune(host, &self.listing.search, &self.stub_headers())),
@@ -148,11 +146,7 @@ impl Preparer<'_> {
     }
 
     /// The imitation's texts for the devices, if it agrees with `gcc` about the host.
-    fn vouch_for(
-        &mut self,
-        imitation: Imitation<Draft>,
-        gcc: Likeness,
-    ) -> Result<Vec<Pruned>, &'static str> {
+    fn vouch_for(&mut self, imitation: Drafts, gcc: Likeness) -> Result<Vec<Pruned>, &'static str> {
         let (mut devices, search) = imitation.map_err(|unsure| unsure.0)?;
         let own = devices.remove(0);
         let likeness =

@@ -137,7 +137,7 @@ pub fn create(
     let name = name.map_or_else(|| names::derived(&folder), names::library)?;
     let feed = template.is_dotnet().then_some(FEED);
     let entries = template.render(&template.parts(), &name, feed)?;
-    fs::write_dir(path, |staged| {
+    fs::create_dir(path, |staged| {
         if let Some(feed) = feed {
             own_package::write(&staged.join(feed), env, reporter)?;
         }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::env::Env;
+use crate::exec::process;
 use crate::toolchain::HostCompiler;
 use crate::{Context, Result};
 
@@ -25,7 +26,7 @@ impl HostTools {
     pub fn find(host: &HostCompiler, env: &Env, cache: &Cache) -> Result<Self> {
         let ask = |question: &str| -> Result<String> {
             let mut command = std::process::Command::new(&host.cxx);
-            let answer = command.arg(question).env_clear().envs(&env.vars).output();
+            let answer = process::output(command.arg(question).env_clear().envs(&env.vars));
             let answer = answer.context(|| format!("could not run {}", host.cxx.display()))?;
             Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
         };

@@ -132,8 +132,11 @@ impl Driver {
                 "this machine's driver is for CUDA {ours}, and cannot run CUDA {theirs} code"
             );
             // No toolkit before CUDA 12 can be installed.
-            let older = (self.cuda.major >= 12).then(|| format!(", or set `cuda = \"{}\"`", self.cuda.major));
-            return vec![Error::new(message).hint(format!("update the driver{}", older.unwrap_or_default()))];
+            let older = (self.cuda.major >= 12)
+                .then(|| format!(", or set `cuda = \"{}\"`", self.cuda.major));
+            return vec![
+                Error::new(message).hint(format!("update the driver{}", older.unwrap_or_default())),
+            ];
         }
         let can_jit = (self.cuda.major, self.cuda.minor) >= (toolkit.major, toolkit.minor);
         let objection = |Gpu { name, arch }: &Gpu| {
