@@ -78,8 +78,11 @@ pub(super) fn split(
             let mut hasher = DefaultHasher::new();
             (scope.hash, (start..brace).map(|index| text.at(index)).collect::<Vec<_>>())
                 .hash(&mut hasher);
-            let names_library =
-                header().any(|index| matches!(text.at(index), b"std" | b"__gnu_cxx"));
+            // In `namespace cuda::std`, only the first name counts.
+            let outermost = header().take_while(|index| text.at(*index) != b"::");
+            let names_library = outermost
+                .map(|index| text.at(index))
+                .any(|name| matches!(name, b"std" | b"__gnu_cxx"));
             let is_host_library =
                 if scope.in_namespace { scope.is_host_library } else { names_library };
             scopes.push(Scope {

@@ -37,6 +37,17 @@ fn assert_keeps(library: &str, own: &str) {
 }
 
 #[test]
+fn only_the_host_librarys_constants_are_known_to_stay_off_the_gpu() {
+    let library = "
+        + namespace std {
+        - inline constexpr int host = 1;
+        + } namespace cuda::std {
+        + inline constexpr int either = 2;
+        + }";
+    assert_keeps(library, "");
+}
+
+#[test]
 fn a_name_keeps_all_its_declarations_and_what_they_mention() {
     let library = "
         + typedef unsigned long word;
