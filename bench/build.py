@@ -14,6 +14,7 @@ import os
 import re
 import shutil
 import statistics
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -65,7 +66,10 @@ def time_workload(workload: Workload, args: argparse.Namespace, results: Results
         for turn in range(rounds):
             for builder in entrants:
                 prepare(builder, turn)
-                costs.setdefault(builder.name, []).append(measure(builder.command(), builder.root, builder.env))
+                cost = measure(builder.command(), builder.root, builder.env)
+                costs.setdefault(builder.name, []).append(cost)
+                # A run that is cut short still leaves what it has measured.
+                print(f"{workload.name}, {case}, {builder.name}: {cost.wall:.3f} s", file=sys.stderr, flush=True)
             entrants = [entrants[0], min(entrants[1:], key=lambda peer: median(costs[peer.name]))]
 
     def save(edit: Edit, builder: Builder, turn: int) -> None:
