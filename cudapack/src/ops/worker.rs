@@ -52,13 +52,17 @@ impl Job {
         // A worker that never started cannot take its job. Its stderr has the reason for that.
         _ = writeln!(stdin, "{}", serde_json::to_string(self)?);
 
-        let mut outcome = None;
+        let mut failure = None;
         for line in BufReader::new(stdout).lines() {
             // Events borrow their verbs for the life of the program.
             let line: &'static str = line?.leak();
             match serde_json::from_str::<Line<'_>>(line)?.reason {
-                DONE => outcome = Some(Ok(serde_json::from_str(line)?)),
-                "error" => outcome = Some(Err(serde_json::from_str::<Error>(line)?)),
+                DONE => {
+                    // All is written, and nothing need wait while an engine removes its container.
+                    std::thread::spawn(move || child.wait());
+                    return Ok(serde_json::from_str(line)?);
+                }
+                "error" => failure = Some(serde_json::from_str::<Error>(line)?),
                 _ => match serde_json::from_str(line)? {
                     Event::Status { verb: "Finished" | "Runs", .. } => {}
                     event => reporter.report(event),
@@ -67,7 +71,7 @@ impl Job {
         }
         drop(stdin);
         let status = child.wait()?;
-        outcome.unwrap_or_else(|| {
+        failure.map(Err).unwrap_or_else(|| {
             std::io::Seek::rewind(&mut complaints)?;
             let said = std::io::read_to_string(complaints)?;
             Err(Error::new(format!("{name} stopped before the build ended ({status})"))
