@@ -428,8 +428,7 @@ impl Reader<'_> {
     }
 }
 
-/// Whether a word in a declaration is certainly not a declared name.
-pub(super) fn is_type_keyword(word: &[u8]) -> bool {
+pub(super) fn is_built_in_type(word: &[u8]) -> bool {
     matches!(
         word,
         b"void"
@@ -442,17 +441,25 @@ pub(super) fn is_type_keyword(word: &[u8]) -> bool {
             | b"double"
             | b"signed"
             | b"unsigned"
-            | b"const"
-            | b"volatile"
-            | b"typename"
-            | b"struct"
-            | b"class"
-            | b"enum"
-            | b"union"
-            | b"__restrict"
-            | b"__restrict__"
-            | b"__extension__"
-            | b"noexcept"
-            | b"mutable"
     )
+}
+
+/// Whether a word in a declaration is certainly not a declared name.
+pub(super) fn is_type_keyword(word: &[u8]) -> bool {
+    is_built_in_type(word)
+        || matches!(
+            word,
+            b"const"
+                | b"volatile"
+                | b"typename"
+                | b"struct"
+                | b"class"
+                | b"enum"
+                | b"union"
+                | b"__restrict"
+                | b"__restrict__"
+                | b"__extension__"
+                | b"noexcept"
+                | b"mutable"
+        )
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::head::{Entity, Head, is_type_keyword};
+use super::head::{Entity, Head, is_built_in_type, is_type_keyword};
 use super::split::{Item, Reach, reach};
 use super::text::{Class, Name, Text};
 
@@ -206,21 +206,7 @@ impl<'a> Names<'a> {
             matches!(text.at(index), b"*" | b"&" | b"&&") || text.name(index).is_some()
         });
         // After a built-in type, the name is the parameter's own.
-        let is_named = (tokens.start..start).all(|index| {
-            !matches!(
-                text.at(index),
-                b"void"
-                    | b"bool"
-                    | b"char"
-                    | b"short"
-                    | b"int"
-                    | b"long"
-                    | b"float"
-                    | b"double"
-                    | b"signed"
-                    | b"unsigned"
-            )
-        });
+        let is_named = !(tokens.start..start).any(|index| is_built_in_type(text.at(index)));
         (is_whole && is_named).then_some((class, end))
     }
 
