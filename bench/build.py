@@ -94,7 +94,7 @@ def time_no_op(args: argparse.Namespace) -> Cost:
     root, env = WORK / "timed/thousand", {"CUDAPACK_CACHE_DIR": str(WORK / "timed/thousand-cache")}
     EXAMPLE.lay_out(root, args.cuda, ARCHS[:1])
     for n in range(1000):
-        (root / f"src/part{n}.c").write_text(f'#include "geo.h"\nint part{n}(void) {{ return GEO_OK + {n}; }}\n')
+        (root / f"src/part{n}.c").write_text(f"#include <stdio.h>\nint part{n}(void) {{ return EOF + {n}; }}\n")
     manifest = root / "cudapack.toml"
     manifest.write_text(manifest.read_text().replace("sources = [", 'sources = ["src/*.c", '))
     build_complete(root, [], env)
@@ -139,10 +139,10 @@ def main() -> None:
     (WORK / "timed/costs.json").write_text(json.dumps({" ".join(key): costs for key, costs in results.items()}))
     print(f"CUDA {args.cuda}, {len(os.sched_getaffinity(0))} cores, medians of {args.rounds} rounds\n")
     ratios = report(results)
-    if not args.cold and not args.workloads:
-        print(f"No-op with 1,000 sources: {time_no_op(args).wall * 1000:.0f} ms")
     if args.chart:
         args.chart.write_text(chart.bars({case: row for case, row in ratios.items() if case != "no-op"}))
+    if not args.cold and not args.workloads:
+        print(f"No-op with 1,000 sources: {time_no_op(args).wall * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

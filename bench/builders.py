@@ -86,6 +86,9 @@ class CMake(Builder):
             "CCACHE_DIR": str(self.cache),
             "CCACHE_BASEDIR": str(self.root),
             "CCACHE_NOHASHDIR": "1",
+            # Without these two, no source that mentions `__TIME__` is ever found in the cache.
+            "CCACHE_SLOPPINESS": "time_macros",
+            "SOURCE_DATE_EPOCH": "315532800",
             "SCCACHE_DIR": str(self.cache),
             "SCCACHE_SERVER_UDS": str(self.home / "socket"),
             "SCCACHE_IDLE_TIMEOUT": "0",

@@ -52,7 +52,9 @@ extern "C" int run_lookup(int* out) {
     constexpr int others = has_abs<std::string>(0) + can_add<std::map<int, int>>(0) + can_print<std::complex<double>>(0);
     answer<traits><<<1, 1>>>(out);
     answer<others><<<1, 1>>>(out);
-    answer<(2min + 3s).count()><<<1, 1>>>(out);
+    // In a template argument itself, nvcc 13.2 mangles these literals.
+    constexpr int seconds = (2min + 3s).count();
+    answer<seconds><<<1, 1>>>(out);
     std::map<std::string, int> counts{{"a"s, 1}};
     int total = typeid(counts).name()[0];
 #if __cplusplus >= 201703L
