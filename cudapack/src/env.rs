@@ -7,6 +7,9 @@ use std::sync::OnceLock;
 
 use crate::{Error, Result};
 
+/// Where this program is when it runs in a container.
+pub const PROGRAM_IN_CONTAINER: &str = "/.cudapack/cargo-cudapack";
+
 /// The jobserver of the cargo or make that started this process. Ask before opening any file.
 pub fn jobserver() -> Option<jobserver::Client> {
     static CLIENT: OnceLock<Option<jobserver::Client>> = OnceLock::new();

@@ -1,30 +1,53 @@
 //! Turns CUDA C++ into a library that C#, Rust, C and LabVIEW programs can load.
 //!
-//! A build script needs only [`Build`]. The rest serves the `cargo cudapack` command.
+//! In a crate's build script:
+//!
+//! ```no_run
+//! cudapack::Build::new().file("cuda/saxpy.cu").define("TILE", "16").compile();
+//! ```
+//!
+//! The crate then takes in the bindings with `include!(concat!(env!("OUT_DIR"), "/NAME.rs"))`.
 
+// The hidden modules are for this repository's program, tests and fuzz targets, and may change in
+// any release.
+#[doc(hidden)]
 pub mod api;
+#[doc(hidden)]
 pub mod arch;
+#[doc(hidden)]
 pub mod bindings;
+#[doc(hidden)]
 pub mod bundle;
+#[doc(hidden)]
 pub mod cache;
 #[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod cli;
 mod compile;
 mod container;
+#[doc(hidden)]
 pub mod env;
 mod error;
+#[doc(hidden)]
 pub mod event;
-pub mod exec;
+mod exec;
+#[doc(hidden)]
 pub mod fs;
+#[doc(hidden)]
 pub mod manifest;
+#[doc(hidden)]
 pub mod ops;
+#[doc(hidden)]
 pub mod package;
+#[doc(hidden)]
 pub mod plan;
-pub mod script;
+mod script;
+#[doc(hidden)]
 pub mod toolchain;
 
 use cudapack_cpp as cpp;
-pub use error::{Context, Error, Result};
+use error::Context;
+pub use error::{Error, Result};
 pub use script::{Build, Output};
 
 /// Makes a property test try the same cases every time.

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::{Arch, Suffix, Targets};
-use crate::toolchain::Toolchain;
 use crate::{Error, Result};
 
 /// One cubin for each generation of data-centre and desktop cards since Pascal.
@@ -123,18 +123,21 @@ impl Targets {
         Self { cubins: cubins.into_iter().collect(), ptx: ptx.into_iter().collect() }
     }
 
-    /// What `request`, or the default, means with this toolkit. `gpus` gives the compute
-    /// capabilities of this machine's GPUs, and is called only for `native`.
+    /// What `request`, or the default, means with a toolkit that has `archs`. `gpus` gives the
+    /// compute capabilities of this machine's GPUs, and is called only for `native`.
     pub fn resolve(
         request: Option<&ArchRequest>,
-        toolchain: &Toolchain,
+        toolkit: &Version,
+        archs: &[Arch],
         gpus: impl FnOnce() -> Result<Vec<Arch>>,
     ) -> Result<Self> {
-        let known = toolchain.archs.iter().copied().filter(|arch| arch.suffix == Suffix::None);
+        let known = archs.iter().copied().filter(|arch| arch.suffix == Suffix::None);
         let defaults = known.clone().filter(|arch| DEFAULT.contains(&arch.number));
         let Some(request) = request else { return Ok(Self::with_fallback(defaults)) };
-        let lacks = |arch| unsupported(arch, toolchain);
-        if let Some(arch) = request.named().find(|arch| !toolchain.supports(*arch)) {
+        let lacks = |arch| unsupported(arch, toolkit, archs);
+        // nvcc lists `90` and leaves `90a` implied.
+        let is_known = |arch: &Arch| archs.iter().any(|known| known.number == arch.number);
+        if let Some(arch) = request.named().find(|arch| !is_known(arch)) {
             return Err(lacks(arch));
         }
 
@@ -172,16 +175,16 @@ impl Targets {
     }
 }
 
-fn unsupported(arch: Arch, toolchain: &Toolchain) -> Error {
-    let list: Vec<_> = toolchain.archs.iter().map(Arch::to_string).collect();
+fn unsupported(arch: Arch, toolkit: &Version, archs: &[Arch]) -> Error {
+    let list: Vec<_> = archs.iter().map(Arch::to_string).collect();
     let remedy = match arch.number {
         ..50 => "since CUDA 12 and later have nothing for GPUs before Maxwell",
-        _ if toolchain.archs.iter().all(|known| arch < *known) => {
+        _ if archs.iter().all(|known| arch < *known) => {
             "or choose an older toolkit, as in `cuda = \"12.9\"`"
         }
         _ => "or choose another toolkit with the `cuda` key",
     };
-    let semver::Version { major, minor, .. } = toolchain.version;
+    let Version { major, minor, .. } = toolkit;
     Error::new(format!("CUDA {major}.{minor} cannot compile for architecture {arch}"))
         .hint(format!("use one of {}, {remedy}", list.join(", ")))
 }
@@ -189,15 +192,14 @@ fn unsupported(arch: Arch, toolchain: &Toolchain) -> Error {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
     fn resolve(list: Option<&str>, gpus: &[u16]) -> Result<String> {
-        let toolchain = Toolchain::example(&[75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121]);
+        let archs = [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121].map(Arch::plain);
         let request = list.map(str::parse).transpose()?;
         let gpus = || Ok(gpus.iter().copied().map(Arch::plain).collect());
-        let targets = Targets::resolve(request.as_ref(), &toolchain, gpus)?;
+        let targets = Targets::resolve(request.as_ref(), &Version::new(13, 0, 88), &archs, gpus)?;
         let join = |list: &[Arch]| list.iter().map(Arch::to_string).collect::<Vec<_>>().join(" ");
         Ok(format!("{} | {}", join(&targets.cubins), join(&targets.ptx)))
     }
@@ -238,7 +240,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+        #![proptest_config(crate::seeded())]
         #[test]
         fn whatever_parses_prints_as_itself(text in "(sm_|compute_)?[0-9.+é]{0,5}[af]?") {
             if let Ok(arch) = text.parse::<Arch>() {

@@ -1,5 +1,6 @@
 //! What a target machine can be trusted to have, and who owns which library, as data.
 
+pub use crate::manifest::names::link_name;
 use crate::toolchain::{GlibcVersion, nvidia};
 
 /// The C and C++ runtimes, all of whose symbols carry a version.
@@ -99,12 +100,6 @@ fn listed(list: &str, name: &str) -> bool {
 
 fn prefixed(list: &str, name: &str) -> bool {
     list.split(' ').any(|prefix| name.starts_with(prefix))
-}
-
-/// `cufft` for `libcufft.so.11`: the name that `libs` and `[link]` use.
-pub fn link_name(file: &str) -> &str {
-    let stem = file.split_once(".so").map_or(file, |(stem, _)| stem);
-    stem.strip_prefix("lib").unwrap_or(stem)
 }
 
 pub fn is_runtime(file: &str) -> bool {

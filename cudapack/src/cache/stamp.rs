@@ -22,7 +22,7 @@ impl Stamp {
     /// Stands for cudapack's own code, in the key of whatever that code works out.
     pub fn of_this_program() -> Option<Self> {
         // In a container the process is the loader that was brought along for the program.
-        [crate::container::PROGRAM, "/proc/self/exe"]
+        [crate::env::PROGRAM_IN_CONTAINER, "/proc/self/exe"]
             .iter()
             .find_map(|path| Self::of(path.as_ref()))
     }

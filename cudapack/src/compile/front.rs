@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::headers::{self, Listing, SearchPath, ToolchainDirs};
+use super::headers::{self, Listing, ToolchainDirs};
 use super::imitation::Imitation;
 use super::{Compiler, diagnostics, sharing};
 use crate::Result;
@@ -14,6 +14,7 @@ use crate::cpp::preprocess::{Likeness, Preprocessed};
 use crate::cpp::prune::{self, Places, Pruned};
 use crate::exec::{self, Input, Memo, Step};
 use crate::plan::{Command, Recipe};
+use crate::toolchain::SearchPath;
 
 const STUB_HEADERS: [&str; 2] = ["crt/host_runtime.h", "crt/math_functions.hpp"];
 

@@ -10,6 +10,7 @@ use crate::cache::Digest;
 use crate::cpp::{self, Mention};
 use crate::exec::{Files, Memo, Reads, Run, SCRATCH};
 use crate::plan::{Command, Flags};
+use crate::toolchain::SearchPath;
 
 /// Makes the host compiler list the files that it reads and the folders that it searches.
 pub(super) fn reporting_flags() -> [String; 4] {
@@ -48,16 +49,6 @@ impl Listing {
     }
 }
 
-/// Where a preprocessor looks for headers.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct SearchPath {
-    pub dirs: Vec<String>,
-    /// The folders before this one serve only names in quotes.
-    pub first_angled: usize,
-    /// Folders that it leaves out for now, since they do not exist or stand twice.
-    ignored: Vec<String>,
-}
-
 /// The folders whose headers are the toolchain's, as line markers name them.
 #[derive(Debug, Clone, Default)]
 pub(super) struct ToolchainDirs(Vec<String>);
@@ -79,32 +70,6 @@ impl ToolchainDirs {
 
     pub fn hold(&self, file: &[u8]) -> bool {
         self.0.iter().any(|dir| file.starts_with(dir.as_bytes()))
-    }
-}
-
-impl SearchPath {
-    /// Takes what `-Wp,-v` printed out of `log`.
-    pub fn take(log: &mut String) -> Self {
-        let mut search = Self::default();
-        while let Some((report, rest)) = log.split_once("End of search list.\n") {
-            let (mut kept, mut in_list) = (String::new(), false);
-            search = Self::default();
-            for line in report.lines() {
-                if let Some((_, dir)) =
-                    line.strip_prefix("ignoring ").and_then(|rest| rest.split_once('"'))
-                {
-                    search.ignored.extend(dir.strip_suffix('"').map(String::from));
-                } else if line.ends_with("search starts here:") {
-                    (in_list, search.first_angled) = (true, search.dirs.len());
-                } else if in_list {
-                    search.dirs.extend(line.strip_prefix(' ').map(String::from));
-                } else if !line.starts_with("  as it is a") && !line.starts_with("clang -cc1") {
-                    kept.extend([line, "\n"]);
-                }
-            }
-            *log = kept + rest;
-        }
-        search
     }
 }
 
@@ -166,28 +131,6 @@ impl Headers {
             .dirs
             .extend(project.files.iter().filter_map(|path| Some(path.parent()?.to_owned())));
         vec![toolchain, project]
-    }
-
-    /// The file names that `sources` include in some configuration, directly or through headers.
-    pub fn maybe_included(
-        &self,
-        files: &Files,
-        sources: &[PathBuf],
-        include: &[PathBuf],
-    ) -> BTreeSet<OsString> {
-        let mut names = BTreeSet::new();
-        let mut seen: BTreeSet<PathBuf> = sources.iter().cloned().collect();
-        let mut queue = sources.to_vec();
-        while let Some(path) = queue.pop() {
-            let dirs = || path.parent().into_iter().chain(include.iter().map(PathBuf::as_path));
-            for mention in self.mentions(files, &path).iter().filter(|mention| mention.included) {
-                names.extend(Path::new(&mention.name).file_name().map(ToOwned::to_owned));
-                let mut candidates = dirs().map(|dir| tidy(&dir.join(&mention.name)));
-                let found = candidates.find(|candidate| files.watch(candidate).is_some());
-                queue.extend(found.filter(|found| seen.insert(found.clone())));
-            }
-        }
-        names
     }
 }
 

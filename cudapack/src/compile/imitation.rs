@@ -7,13 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use super::Compiler;
-use super::headers::SearchPath;
 use crate::Result;
 use crate::cache::Digest;
 use crate::cpp::preprocess::{File, Preprocessed, Preprocessor, Settings, Surroundings, Unsure};
 use crate::exec::{self, Input, Memo, SCRATCH, Step};
 use crate::plan::{Command, Recipe};
-use crate::toolchain::Family;
+use crate::toolchain::{Family, SearchPath};
 
 /// Options that change preprocessing, or its warnings, in ways that are not imitated.
 const UNSUPPORTED: [&str; 17] = [

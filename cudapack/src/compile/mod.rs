@@ -8,7 +8,7 @@ mod fatbin;
 mod front;
 mod headers;
 mod imitation;
-mod mentioned;
+mod includes;
 mod missing;
 mod project;
 mod sharing;
@@ -16,20 +16,20 @@ mod stages;
 mod unit;
 mod windows;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 pub use diagnostics::first_error;
-pub(crate) use headers::SearchPath;
 pub use headers::fingerprint;
-pub use mentioned::mentioned_headers;
+pub use includes::mentioned_headers;
 pub use project::{Objects, Verdict};
 
 use crate::arch::Targets;
 use crate::cache::{Digest, Stamp};
 use crate::exec::{Key, Memo, Runner, Step};
-use crate::plan::{Command, Flags, HostTools, NotUnderstood, Recipe};
+use crate::plan::{Command, Flags, NotUnderstood, Recipe};
+use crate::toolchain::HostTools;
 use crate::{Error, Result};
 use diagnostics::Diagnostics;
 use headers::Headers;
@@ -44,6 +44,7 @@ pub struct Compiler<'a> {
     shortcuts: bool,
     /// Known once the sources are.
     dialect: OnceLock<windows::Dialect>,
+    includes: OnceLock<includes::Includes>,
     headers: Headers,
     imitations: Imitations,
     /// How many `.cu` files are being compiled right now.
@@ -77,6 +78,7 @@ impl<'a> Compiler<'a> {
             tools,
             shortcuts,
             dialect: OnceLock::new(),
+            includes: OnceLock::new(),
             headers: Headers::default(),
             imitations: Imitations::default(),
             in_flight: AtomicUsize::new(0),
@@ -102,6 +104,18 @@ impl<'a> Compiler<'a> {
             root: self.dialect.get().and_then(|dialect| dialect.tree.clone()),
             ..Step::default()
         }
+    }
+
+    /// Reads the project's files, once, for what they include and for their dialect.
+    fn survey(&self, sources: &[PathBuf]) -> Result<&includes::Includes> {
+        if let Some(includes) = self.includes.get() {
+            return Ok(includes);
+        }
+        let (settings, mut adapter) = (self.flags.settings, windows::Adapter::default());
+        let search = includes::Search::new(&self.runner.files, settings, Some(self.flags));
+        let includes = search.follow(sources, |file| adapter.read(file));
+        _ = self.dialect.set(adapter.finish(self.runner, settings, &includes.folders)?);
+        Ok(self.includes.get_or_init(|| includes))
     }
 
     fn keyword_defines(&self) -> &[&'static str] {

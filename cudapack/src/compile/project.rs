@@ -58,16 +58,13 @@ impl State<'_> {
 impl Compiler<'_> {
     /// Compiles `sources`, which are relative to the project's root.
     pub fn compile(&self, sources: &[PathBuf], targets: &Targets) -> Result<Verdict> {
-        if self.dialect.get().is_none() {
-            _ = self.dialect.set(self.adapt(sources)?);
-        }
+        let includes = self.survey(sources)?;
         let mut state = State::default();
         if self.flags.settings.rdc == Some(true) {
             state.relocatable = cuda_sources(sources.iter().map(PathBuf::as_path)).collect();
         }
         // A source that another includes may not compile alone. The likely ones wait until it is known.
-        let named =
-            self.headers.maybe_included(&self.runner.files, sources, &self.flags.settings.include);
+        let named = includes.names(sources);
         let is_named = |source: &&Path| source.file_name().is_some_and(|name| named.contains(name));
         let (mut waiting, first): (Vec<&Path>, Vec<&Path>) =
             sources.iter().map(PathBuf::as_path).partition(is_named);
@@ -75,12 +72,7 @@ impl Compiler<'_> {
         while state.failures.is_empty() && !waiting.is_empty() {
             let included = state.included();
             waiting.retain(|source| !included.contains(source));
-            let owned: Vec<PathBuf> = waiting.iter().map(|source| source.to_path_buf()).collect();
-            let named = self.headers.maybe_included(
-                &self.runner.files,
-                &owned,
-                &self.flags.settings.include,
-            );
+            let named = includes.names(&waiting);
             let free =
                 |source: &mut &Path| !source.file_name().is_some_and(|name| named.contains(name));
             let mut next: Vec<&Path> = waiting.extract_if(.., free).collect();

@@ -11,7 +11,6 @@ use crate::Result;
 use crate::env::Env;
 pub use engine::{Engine, Image};
 pub use mounts::Mounts;
-pub use program::PROGRAM;
 
 /// CentOS 7 with nothing added, since the toolchain is mounted and not installed.
 #[cfg(feature = "cli")]

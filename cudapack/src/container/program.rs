@@ -5,12 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::Result;
-use crate::env::Env;
+use crate::env::{Env, PROGRAM_IN_CONTAINER};
 
 const FOLDER: &str = "/.cudapack";
-/// Where this program is in the container.
-pub const PROGRAM: &str = "/.cudapack/cargo-cudapack";
-
 pub struct Program {
     /// Each file's path on the host and in the container.
     pub files: Vec<(PathBuf, PathBuf)>,
@@ -29,7 +26,7 @@ impl Program {
     }
 
     fn from_listing(program: PathBuf, listing: &str) -> Self {
-        let inside = PathBuf::from(PROGRAM);
+        let inside = PathBuf::from(PROGRAM_IN_CONTAINER);
         let (mut files, mut argv) = (vec![(program, inside.clone())], Vec::new());
         for (entry, _) in listing.lines().filter_map(|line| line.trim().rsplit_once(" (0x")) {
             let (name, path) = entry.split_once(" => ").unwrap_or((entry, entry));

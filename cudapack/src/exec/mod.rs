@@ -23,12 +23,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
-pub use files::{Files, Fingerprint, Memo};
+pub use files::{Files, Memo};
 pub use inputs::{Inputs, Reads};
 pub use key::Key;
 pub use pool::{Pool, Priority};
 pub use remember::Stored;
-pub use step::{Blob, Discover, Input, Outcome, Run, SCRATCH, Step};
+pub use step::{Blob, Input, Outcome, Run, SCRATCH, Step};
 pub use threads::{join, map_limited, map_parallel};
 
 use crate::cache::{Cache, Digest};

@@ -1,11 +1,11 @@
 //! Reads and validates a project. Knows nothing of compilers.
 
 mod cargo;
-pub(crate) mod document;
+mod document;
 mod features;
 mod metadata;
 pub(crate) mod names;
-mod paths;
+pub(crate) mod paths;
 mod select;
 mod settings;
 mod sources;
@@ -171,4 +171,10 @@ pub struct CompileSettings {
     pub host_flags: Vec<String>,
     /// Device linking. Detected when unset.
     pub rdc: Option<bool>,
+}
+
+impl CompileSettings {
+    pub fn defines_macro(&self, name: &str) -> bool {
+        self.defines.iter().any(|define| names::macro_name(define) == name)
+    }
 }

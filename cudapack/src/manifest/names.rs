@@ -42,6 +42,17 @@ pub fn derived(label: &str) -> Result<String> {
     }
 }
 
+/// `cufft` for `libcufft.so.11`: the name that `libs` and `[link]` use.
+pub fn link_name(file: &str) -> &str {
+    let stem = file.split_once(".so").map_or(file, |(stem, _)| stem);
+    stem.strip_prefix("lib").unwrap_or(stem)
+}
+
+/// `MAX` for the definitions `MAX`, `MAX=1` and `MAX(a,b)=a`.
+pub fn macro_name(define: &str) -> &str {
+    define.split(['=', '(']).next().unwrap_or(define)
+}
+
 /// `geo_kernels` gives `GeoKernels`.
 pub fn pascal_case(name: &str) -> String {
     let words = name.split('_').filter_map(|word| word.split_at_checked(1));

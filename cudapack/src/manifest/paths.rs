@@ -33,8 +33,7 @@ fn other_case(folder: &Path, name: &str) -> Result<String, String> {
     let mut names: Vec<_> = entries.filter_map(|e| e.file_name().into_string().ok()).collect();
     names.sort();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
-    let lower = name.to_lowercase();
-    let alike: Vec<_> = names.iter().copied().filter(|n| n.to_lowercase() == lower).collect();
+    let alike = alike(name, names.iter().copied());
     match alike[..] {
         [only] if only != name => Ok(only.to_owned()),
         [_, _, ..] => Err(format!("it could be `{}`; write the exact case", alike.join("` or `"))),
@@ -42,6 +41,12 @@ fn other_case(folder: &Path, name: &str) -> Result<String, String> {
             .filter(|hint| hint.ends_with('?'))
             .unwrap_or_else(|| "correct the path, or remove it".to_owned())),
     }
+}
+
+/// The `entries` of a folder that Windows would take for `name`.
+pub fn alike<'a>(name: &str, entries: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let lower = name.to_lowercase();
+    entries.filter(|entry| entry.to_lowercase() == lower).collect()
 }
 
 /// The way from `root` to `path`, both of them absolute.

@@ -39,9 +39,7 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
         (Some(name), _) => names::library(name)?,
         (None, Some(node)) => node.with(names::library)?,
         (None, None) => match overrides.prebuilt.as_deref().and_then(|file| file.file_name()) {
-            Some(file) => {
-                names::derived(crate::bundle::policy::link_name(&file.to_string_lossy()))?
-            }
+            Some(file) => names::derived(names::link_name(&file.to_string_lossy()))?,
             None => names::derived(&origin.label()?)?,
         },
     };
@@ -123,12 +121,9 @@ fn arch(key: Option<Node<'_>>, overrides: &Overrides, env: &Env) -> Result<Optio
 
 /// The manifest's macros, less those that an option defines anew, then the options'.
 fn defines(key: Option<Node<'_>>, options: &[String]) -> Result<Vec<String>> {
-    fn name(define: &str) -> &str {
-        define.split(['=', '(']).next().unwrap_or(define)
-    }
     let checked = |text: &str| {
         let define = text.strip_prefix("-D").unwrap_or(text);
-        let identifier = name(define).chars().all(|c| c.is_alphanumeric() || c == '_');
+        let identifier = names::macro_name(define).chars().all(|c| c.is_alphanumeric() || c == '_');
         if identifier && define.starts_with(|c: char| c.is_alphabetic() || c == '_') {
             return Ok(define.to_owned());
         }
@@ -137,7 +132,9 @@ fn defines(key: Option<Node<'_>>, options: &[String]) -> Result<Vec<String>> {
     };
     let options = options.iter().map(|text| checked(text)).collect::<Result<Vec<_>>>()?;
     let mut defines = each(key, checked)?;
-    defines.retain(|define| options.iter().all(|option| name(option) != name(define)));
+    defines.retain(|define| {
+        options.iter().all(|option| names::macro_name(option) != names::macro_name(define))
+    });
     defines.extend(options);
     Ok(defines)
 }

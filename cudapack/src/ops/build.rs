@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::folder::{Folder, TIMINGS};
 use super::fresh::LastBuild;
 use super::layout::{self, Contents, Layout};
 use super::{editor, library, ptx};
@@ -17,8 +18,8 @@ use crate::env::Env;
 use crate::event::Reporter;
 use crate::exec::{Files, Pool, Runner, timeline};
 use crate::manifest::Project;
-use crate::plan::{Flags, HostTools, Profile};
-use crate::toolchain::{self, Family, Needs, Toolchain, gpu};
+use crate::plan::{Flags, Profile};
+use crate::toolchain::{self, Family, HostTools, Needs, Toolchain, gpu};
 use crate::{Error, Result, fs};
 
 /// How often a build starts over after finding a cache entry damaged or gone.
@@ -48,6 +49,11 @@ pub struct BuildOptions {
 }
 
 impl BuildOptions {
+    pub(super) fn job_limit(&self) -> NonZeroUsize {
+        let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        self.jobs.unwrap_or_else(cores)
+    }
+
     pub(super) fn needs(&self, project: &Project) -> Result<Needs> {
         let (offline, locked, lock) = (self.offline, self.locked, self.pinned.clone());
         match lock {
@@ -90,14 +96,12 @@ pub fn build(
 ) -> Result<Built> {
     let start = Instant::now();
     let cache = Cache::open(env)?;
-    let state = project.target_dir.join("cudapack/.state");
-    let waiting =
-        || reporter.status("Blocking", "waiting for another build of this project".into());
+    let folder = Folder::of(project);
     let result = match &options.container {
         Some(image) => super::contained::build(image, project, options, env, &cache, reporter),
         None => {
-            let _lock = fs::lock(&state.join("lock"), waiting)?;
-            Build { project, options, env, cache: &cache, state: &state }.run(reporter)
+            let _lock = folder.lock(reporter)?;
+            Build { project, options, env, cache: &cache, folder: &folder }.run(reporter)
         }
     };
     let upkeep = cache.trim();
@@ -127,8 +131,7 @@ struct Build<'a> {
     options: &'a BuildOptions,
     env: &'a Env,
     cache: &'a Cache,
-    /// The project's own folder for locks, records and work in progress.
-    state: &'a Path,
+    folder: &'a Folder,
 }
 
 /// How one try at a build ended.
@@ -142,8 +145,7 @@ enum Attempt {
 impl Build<'_> {
     fn run(&self, reporter: &dyn Reporter) -> Result<Built> {
         let Self { project, options, env, cache, .. } = *self;
-        let mut last =
-            LastBuild::open(&self.state.join(format!("{}.json", options.profile.name())), reporter);
+        let mut last = LastBuild::open(&self.folder.last_build(options.profile), reporter);
         last.review_added_libs(project);
         let mut retries = 0..RETRIES;
         loop {
@@ -152,8 +154,7 @@ impl Build<'_> {
                 ..options.needs(project)?
             };
             let toolchain = toolchain::resolve(&needs, env, cache, reporter)?;
-            let targets =
-                Targets::resolve(project.arch.as_ref(), &toolchain, || gpu::archs(env, cache))?;
+            let targets = toolchain.targets(project.arch.as_ref(), || gpu::archs(env, cache))?;
             let targets = if project.ptx { ptx::narrow(&targets) } else { targets };
             let flags = Flags::new(&project.compile, &toolchain, options.profile, env);
             let tools = HostTools::find(&toolchain.host, env, cache)?;
@@ -189,17 +190,15 @@ impl Build<'_> {
     ) -> Result<Attempt> {
         let Self { project, options, env, cache, .. } = *self;
         // Clears away what a build that was killed has left.
-        let scratch = self.state.join("work");
+        let scratch = self.folder.state().join("work");
         std::fs::remove_dir_all(&scratch).ok();
-        self.state.ancestors().take(2).for_each(fs::sweep);
+        self.folder.state().ancestors().take(2).for_each(fs::sweep);
         fs_err::create_dir_all(&scratch)?;
 
         // Before the compile, since an editor is most needed while the code has errors.
-        let database = editor::write(project, flags.toolchain, env, cache)?;
+        let database = editor::write(project, flags.toolchain)?;
 
-        let jobs =
-            options.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
-        let pool = Pool::new(jobs, options.jobserver.clone())?;
+        let pool = Pool::new(options.job_limit().get(), options.jobserver.clone())?;
         // Clang's debug information has a checksum of each source, and PTX can quote it.
         let reads_comments = flags.toolchain.host.family != Family::Gcc
             || flags
@@ -227,7 +226,7 @@ impl Build<'_> {
 
         let result = session.build(targets, &last.added_libs);
         if options.timings {
-            let path = project.target_dir.join("cudapack/timings.html");
+            let path = self.folder.join(TIMINGS);
             fs::write(&path, timeline::render(&project.name, &runner.spans())?)?;
             runner.reporter.status("Timings", path.display().to_string());
         }
@@ -285,7 +284,7 @@ impl Session<'_> {
             companions: &library.companions,
         };
         let layout = layout::write(&contents, self.runner.cache, self.runner.reporter)?;
-        let (dir, lost) = (layout::folder(self.project, profile), lost.into_iter().collect());
+        let (dir, lost) = (Folder::of(self.project).output(profile), lost.into_iter().collect());
         let library = dir.join(&layout.libraries[0].path);
         let built = Built { dir, library, toolchain: toolchain.clone(), targets, lost, layout };
         Ok(Attempt::Done(Box::new(built)))

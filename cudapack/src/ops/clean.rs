@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use walkdir::WalkDir;
 
+use super::folder::{DATABASE, Folder, IMAGE, REBUILT, TIMINGS};
 use super::layout::{RECORD, symbols_path};
 use crate::cache::Cache;
 use crate::env::Env;
@@ -16,8 +17,7 @@ use crate::{Result, fs};
 
 /// What else may lie beside the output: `verify`'s rebuild, and the folder that the example gives
 /// NuGet for its copies of the packages.
-const EXTRAS: [&str; 5] =
-    [super::editor::DATABASE, "timings.html", "container.json", "rebuilt", "restored"];
+const EXTRAS: [&str; 5] = [DATABASE, TIMINGS, IMAGE, REBUILT, "restored"];
 
 /// What was removed.
 #[derive(Debug, Default, Serialize)]
@@ -28,28 +28,25 @@ pub struct Cleaned {
 
 /// Removes the output under a project's target folder.
 pub fn output(target_dir: &Path, reporter: &dyn Reporter) -> Result<Cleaned> {
-    let (top, mut cleaned) = (target_dir.join("cudapack"), Cleaned::default());
-    let state = top.join(".state");
+    let (top, mut cleaned) = (Folder::under(target_dir), Cleaned::default());
     let mut made = Vec::new();
-    let waiting = || reporter.status("Blocking", "waiting for a build of this project".into());
-    let lock = state.join("lock");
-    let lock = lock.is_file().then(|| fs::lock(&lock, waiting)).transpose()?;
-
-    for folder in [Profile::Release, Profile::Debug].map(|profile| top.join(profile.name())) {
+    let lock = top.lock_path().is_file().then(|| top.lock(reporter)).transpose()?;
+    for folder in [Profile::Release, Profile::Debug].map(|profile| top.output(profile)) {
         made.extend(recorded(&folder).into_iter().flatten().map(|file| folder.join(file)));
     }
-    let feed = top.join("dist");
+    let feed = top.dist();
     if lock.is_some() {
         made.extend(
             dist::listed(&feed).into_keys().chain([dist::SUMS.into()]).map(|f| feed.join(f)),
         );
-        made.extend(EXTRAS.map(|name| top.join(name)).into_iter().chain([state]));
-        made.extend(fs::unfinished(&top));
+        made.extend(EXTRAS.map(|name| top.join(name)).into_iter().chain([top.state()]));
+        made.extend(fs::unfinished(top.path()));
     }
     for path in made {
         cleaned.remove(&path)?;
         // This stops at the first folder that still holds something.
-        let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top));
+        let mut folders =
+            path.ancestors().skip(1).take_while(|folder| folder.starts_with(top.path()));
         _ = folders.try_for_each(std::fs::remove_dir);
     }
     Ok(cleaned)

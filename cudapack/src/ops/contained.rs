@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::build::{BuildOptions, Built};
+use super::folder::{Folder, IMAGE};
 use super::worker::Job;
 use crate::cache::{Cache, Digest};
 use crate::container::{self, Engine, Mounts};
@@ -37,8 +38,7 @@ pub(super) fn build(
     // With the host's cache, or another image's, this image might compile nothing at all.
     let own_cache =
         Cache::folder(env)?.join("containers").join(&Digest::of(&image.id).to_string()[..16]);
-    let (own_cache, output) =
-        (created(&own_cache)?, created(&project.target_dir.join("cudapack"))?);
+    let (own_cache, output) = (created(&own_cache)?, created(Folder::of(project).path())?);
     let (home, target_dir) =
         (fs_err::canonicalize(env.home()?)?, fs_err::canonicalize(&project.target_dir)?);
     let mut mounts = Mounts {
@@ -77,7 +77,7 @@ pub(super) fn build(
     };
     let built = job.run(command, reporter)?;
     // Outside the release, whose bytes are the same with and without a container.
-    fs::write(&output.join("container.json"), serde_json::to_vec_pretty(&image)?)?;
+    fs::write(&output.join(IMAGE), serde_json::to_vec_pretty(&image)?)?;
     Ok(built)
 }
 

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::arch::Targets;
 use crate::cache::Cache;
 use crate::container::Engine;
 use crate::env::Env;
@@ -170,7 +169,7 @@ fn plan(
     };
     let toolchain = toolchain::resolve(&Needs { offline: true, ..needs }, env, cache, &collect)?;
     let gpus = || Ok(driver.iter().flat_map(|driver| &driver.gpus).map(|gpu| gpu.arch).collect());
-    let targets = Targets::resolve(project.and_then(|p| p.arch.as_ref()), &toolchain, gpus)?;
+    let targets = toolchain.targets(project.and_then(|p| p.arch.as_ref()), gpus)?;
     let archs: Vec<_> = targets.cubins.iter().map(ToString::to_string).collect();
     let mut findings = vec![
         Finding::ok(format!("uses CUDA {} at {}", toolchain.version, toolchain.nvcc.display())),
@@ -190,7 +189,7 @@ fn describe_toolkit(Toolkit { nvcc, version, archs, .. }: &Toolkit) -> String {
     format!("CUDA {version} at {}{}", nvcc.display(), range.unwrap_or_default())
 }
 
-fn describe_host(HostCompiler { cxx, family, version, glibc }: &HostCompiler) -> String {
+fn describe_host(HostCompiler { cxx, family, version, glibc, .. }: &HostCompiler) -> String {
     format!("{family} {version} for glibc {glibc} at {}", cxx.display())
 }
 

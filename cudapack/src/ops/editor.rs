@@ -6,16 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::cache::Cache;
-use crate::compile::SearchPath;
-use crate::env::Env;
+use super::folder::{DATABASE, Folder};
 use crate::manifest::Project;
 use crate::plan::Language;
-use crate::toolchain::{Toolchain, probe};
+use crate::toolchain::{HostCompiler, Toolchain};
 use crate::{Result, fs};
-
-/// Its name, in the `cudapack` folder of the target folder.
-pub const DATABASE: &str = "compile_commands.json";
 
 /// Headers that Clang includes in all CUDA code, though a toolkit may lack them: one comes with
 /// cuRAND, and CUDA 13 has dropped the other. Empty files serve.
@@ -23,15 +18,9 @@ const WANTED_BY_CLANG: [&str; 2] = ["curand_mtgp32_kernel.h", "texture_fetch_fun
 
 /// Writes the database, and returns its path. An unchanged one is left alone, or clangd would read
 /// every source again.
-pub(super) fn write(
-    project: &Project,
-    toolchain: &Toolchain,
-    env: &Env,
-    cache: &Cache,
-) -> Result<PathBuf> {
-    let path = project.target_dir.join("cudapack").join(DATABASE);
-    let common =
-        [macros_and_folders(project, toolchain), host_headers(toolchain, env, cache)?].concat();
+pub(super) fn write(project: &Project, toolchain: &Toolchain) -> Result<PathBuf> {
+    let path = Folder::of(project).join(DATABASE);
+    let common = [macros_and_folders(project, toolchain), host_headers(&toolchain.host)].concat();
     let cuda = cuda(project, toolchain)?;
     let std = format!("-std={}", project.compile.std.as_deref().unwrap_or("c++17"));
     let entry = |source: &PathBuf| {
@@ -78,23 +67,17 @@ fn macros_and_folders(project: &Project, toolchain: &Toolchain) -> Vec<String> {
 }
 
 /// The host compiler's C and C++ libraries in place of those that Clang would find.
-fn host_headers(toolchain: &Toolchain, env: &Env, cache: &Cache) -> Result<Vec<String>> {
-    let cxx = &toolchain.host.cxx;
-    let folders: Vec<String> = cache.memo(&"search path", &[cxx], || {
-        let report = probe::run(cxx, &["-xc++", "-E", "-Wp,-v", "/dev/null"], env)?.stderr;
-        Ok(SearchPath::take(&mut String::from_utf8_lossy(&report).into_owned()).dirs)
-    })?;
+fn host_headers(host: &HostCompiler) -> Vec<String> {
     // Each compiler has intrinsics of its own, which no other can read.
-    let is_shared = |folder: &String| {
-        !Path::new(folder).join("stdarg.h").exists() && !folder.ends_with("include-fixed")
-    };
-    let options =
-        folders.into_iter().filter(is_shared).flat_map(|folder| ["-idirafter".into(), folder]);
-    Ok(std::iter::once("-nostdlibinc".into()).chain(options).collect())
+    let is_shared =
+        |folder: &&PathBuf| !folder.join("stdarg.h").exists() && !folder.ends_with("include-fixed");
+    let shared = host.include_dirs.iter().filter(is_shared);
+    let options = shared.flat_map(|folder| ["-idirafter".into(), folder.display().to_string()]);
+    std::iter::once("-nostdlibinc".into()).chain(options).collect()
 }
 
 fn cuda(project: &Project, toolchain: &Toolchain) -> Result<Vec<String>> {
-    let stand_ins = project.target_dir.join("cudapack/.state/clangd");
+    let stand_ins = Folder::of(project).state().join("clangd");
     WANTED_BY_CLANG.iter().try_for_each(|header| update(&stand_ins.join(header), ""))?;
     let root = toolchain.include_dirs.first().and_then(|folder| folder.parent());
     let fixed = ["-xcuda", "--cuda-host-only", "-nocudalib", "--no-cuda-version-check"];

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::build::Built;
+use super::folder::Folder;
 use crate::cache::{Digest, Stamp};
 use crate::event::{Event, Reporter};
 use crate::exec::Runner;
@@ -105,7 +106,7 @@ impl<'a> LastBuild<'a> {
 
 /// Every path that the project's last build looked at.
 pub(crate) fn inputs(project: &Project, profile: Profile) -> Result<Vec<PathBuf>> {
-    let path = project.target_dir.join(format!("cudapack/.state/{}.json", profile.name()));
+    let path = Folder::of(project).last_build(profile);
     let record = LastBuild::open(&path, &|_| ()).record.ok_or_else(|| {
         Error::new("files changed while the project was being built").hint("try again")
     })?;

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::folder::Folder;
 use crate::arch::{Arch, CARDS};
 use crate::bundle::{self, Audit, Coverage, Library, Repair, file_name, policy};
 use crate::cache::{Cache, Digest, Stamp};
@@ -64,18 +65,13 @@ pub(super) struct Contents<'a> {
     pub companions: &'a [(PathBuf, Vec<u8>)],
 }
 
-/// The folder that a profile's output goes in.
-pub fn folder(project: &Project, profile: Profile) -> PathBuf {
-    project.target_dir.join("cudapack").join(profile.name())
-}
-
 /// Where the debug symbols of a library go.
 pub fn symbols_path(library: &str) -> PathBuf {
     format!("symbols/{library}.debug").into()
 }
 
 pub(super) fn write(contents: &Contents, cache: &Cache, reporter: &dyn Reporter) -> Result<Layout> {
-    let dir = folder(contents.project, contents.profile);
+    let dir = Folder::of(contents.project).output(contents.profile);
     let rid = contents.libraries[0].elf.machine.rid();
     let native = PathBuf::from(format!("runtimes/{rid}/native"));
     fs::write_dir(&dir, |staged| {

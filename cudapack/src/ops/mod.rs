@@ -9,6 +9,7 @@ mod contained;
 mod dependencies;
 pub mod doctor;
 mod editor;
+mod folder;
 pub(crate) mod fresh;
 #[cfg(feature = "cli")]
 pub mod inspect;

@@ -9,7 +9,8 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::build::{BuildOptions, arch_setting, build};
-use super::layout::{self, Layout, RECORD, Shipped};
+use super::folder::Folder;
+use super::layout::{Layout, RECORD, Shipped};
 use super::{managed, prebuilt};
 use crate::bundle::{self, Provenance, policy};
 use crate::cache::Digest;
@@ -44,10 +45,8 @@ pub fn pack(
 ) -> Result<Packed> {
     let epoch = env.text("SOURCE_DATE_EPOCH").map(|text| text.trim().parse()).transpose();
     let epoch = epoch.context(|| "SOURCE_DATE_EPOCH is not a number of seconds")?;
-    let lock = || {
-        let waiting = || reporter.status("Blocking", "waiting for a build of this project".into());
-        fs::lock(&project.target_dir.join("cudapack/.state/lock"), waiting)
-    };
+    let top = Folder::of(project);
+    let lock = || top.lock(reporter);
     let (_lock, layout, cuda) = match prebuilt {
         Some(library) => {
             (lock()?, prebuilt::adopt(project, library, options, env, reporter)?, None)
@@ -68,8 +67,8 @@ pub fn pack(
 
     let start = Instant::now();
     // A pack that was killed can leave as much as three copies of the libraries.
-    fs::sweep(&project.target_dir.join("cudapack"));
-    let folder = layout::folder(project, options.profile);
+    fs::sweep(top.path());
+    let folder = top.output(options.profile);
     let mut release = release(project, &folder, &layout, reporter)?;
     if let Some(cuda) = cuda {
         let others = project.link.iter().filter(|(name, _)| *name != "cudart");
@@ -93,8 +92,7 @@ pub fn pack(
     let identity = release.identity(epoch)?;
     reporter.status("Packing", format!("{} {}", release.id, identity.version));
 
-    let dir = project.target_dir.join("cudapack/dist");
-    let jobs = options.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+    let (dir, jobs) = (top.dist(), options.job_limit().get());
     let archives = archives(&release, &identity, &folder, &layout)?;
     let written = dist::write(&dir, &archives, identity.time, jobs, reporter)?;
     let package = &written.archives[0];

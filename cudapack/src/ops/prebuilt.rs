@@ -5,6 +5,7 @@ use std::path::Path;
 use super::bind;
 use super::build::BuildOptions;
 use super::dependencies::Dependencies;
+use super::folder::Folder;
 use super::layout::{self, Contents, Layout};
 use crate::api::{self, model::Api};
 use crate::bundle::{self, Elf, Library, policy};
@@ -23,7 +24,7 @@ pub(super) fn adopt(
     reporter: &dyn Reporter,
 ) -> Result<Layout> {
     let path = fs_err::canonicalize(env.cwd.join(library))?;
-    let folder = layout::folder(project, options.profile);
+    let folder = Folder::of(project).output(options.profile);
     if folder.canonicalize().is_ok_and(|folder| path.starts_with(folder)) {
         return Err(Error::new(format!(
             "{} lies in the folder that `pack` replaces",

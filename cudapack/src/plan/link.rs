@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
+use super::Flags;
 use super::flags::argument;
-use super::{Flags, HostTools};
 use crate::bundle::BUILD_ID_BYTES;
 use crate::exec::{Blob, Files, Input, Reads, Run, SCRATCH, Step};
 use crate::manifest::{Linkage, Project};
-use crate::toolchain::nvidia;
+use crate::toolchain::{HostTools, nvidia};
 use crate::{Error, Result, api, bindings};
 
 const VERSION_SCRIPT: &str = "exports.map";

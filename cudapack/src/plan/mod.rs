@@ -4,9 +4,7 @@ mod dryrun;
 mod flags;
 pub mod link;
 mod recipe;
-mod tools;
 
 pub use dryrun::NotUnderstood;
 pub use flags::{Flags, Language, Profile, VARIABLES};
 pub use recipe::{Command, Device, Recipe, names};
-pub use tools::HostTools;

@@ -1,10 +1,4 @@
 //! Compiles a crate's CUDA from its build script.
-//!
-//! ```no_run
-//! cudapack::Build::new().file("cuda/saxpy.cu").define("TILE", "16").compile();
-//! ```
-//!
-//! The crate then takes in the bindings with `include!(concat!(env!("OUT_DIR"), "/NAME.rs"))`.
 
 mod cargo;
 mod deliver;

@@ -8,7 +8,7 @@ use semver::Version;
 
 use super::probe::{self, CPU, children};
 use super::toolkit::Toolkit;
-use super::{Family, GlibcVersion, HostCompiler};
+use super::{Family, GlibcVersion, HostCompiler, SearchPath};
 use crate::cache::Cache;
 use crate::env::Env;
 use crate::{Error, Result};
@@ -97,9 +97,15 @@ pub fn probe(cxx: &Path, toolkit: &Toolkit, env: &Env, cache: &Cache) -> Result<
         if host.glibc >= CLASHING_GLIBC && !compiles(cxx, toolkit, env)? {
             return Ok(Err(format!("this toolkit's headers clash with glibc {}", host.glibc)));
         }
-        Ok(Ok(host))
+        Ok(Ok(HostCompiler { include_dirs: include_dirs(cxx, env)?, ..host }))
     })?;
     verdict.map_err(Error::new)
+}
+
+fn include_dirs(cxx: &Path, env: &Env) -> Result<Vec<PathBuf>> {
+    let report = probe::run(cxx, &["-x", "c++", "-E", "-Wp,-v", "/dev/null"], env)?.stderr;
+    let search = SearchPath::take(&mut String::from_utf8_lossy(&report).into_owned());
+    Ok(search.dirs.into_iter().map(PathBuf::from).collect())
 }
 
 /// The toolkit's own words, less its advice to force the compiler on it.
@@ -132,5 +138,6 @@ fn describe(cxx: &Path, macros: &str) -> Option<HostCompiler> {
         family,
         version: Version::new(major?, minor?, patch?),
         glibc: GlibcVersion::new(number("__GLIBC__")?, number("__GLIBC_MINOR__")?),
+        include_dirs: Vec::new(),
     })
 }

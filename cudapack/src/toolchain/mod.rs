@@ -8,15 +8,20 @@ pub mod managed;
 pub mod nvidia;
 pub(crate) mod probe;
 pub(crate) mod resolve;
+mod search_path;
 pub(crate) mod toolkit;
+mod tools;
 mod version;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::arch::Arch;
+use crate::Result;
+use crate::arch::{Arch, ArchRequest, Targets};
 pub use resolve::resolve;
+pub use search_path::SearchPath;
+pub use tools::HostTools;
 pub use version::{CudaRequirement, GlibcVersion};
 
 /// What a toolchain has to offer, and where it may come from.
@@ -65,28 +70,13 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// Whether nvcc can compile for `arch`. It lists `90` and leaves `90a` implied.
-    pub fn supports(&self, arch: Arch) -> bool {
-        self.archs.iter().any(|known| known.number == arch.number)
-    }
-
-    #[cfg(test)]
-    pub(crate) fn example(archs: &[u16]) -> Self {
-        let version = semver::Version::new(13, 0, 88);
-        Self {
-            nvcc: "/cuda/bin/nvcc".into(),
-            host: HostCompiler {
-                cxx: "/bin/g++".into(),
-                family: Family::Gcc,
-                version: version.clone(),
-                glibc: GlibcVersion::OLDEST,
-            },
-            version,
-            archs: archs.iter().copied().map(Arch::plain).collect(),
-            include_dirs: Vec::new(),
-            lib_dirs: Vec::new(),
-            prefixes: Vec::new(),
-        }
+    /// What `request`, or the default, means with this toolkit.
+    pub fn targets(
+        &self,
+        request: Option<&ArchRequest>,
+        gpus: impl FnOnce() -> Result<Vec<Arch>>,
+    ) -> Result<Targets> {
+        Targets::resolve(request, &self.version, &self.archs, gpus)
     }
 }
 
@@ -98,6 +88,8 @@ pub struct HostCompiler {
     pub version: semver::Version,
     /// The glibc that it compiles and links against.
     pub glibc: GlibcVersion,
+    /// The folders that it searches for headers unasked.
+    pub include_dirs: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

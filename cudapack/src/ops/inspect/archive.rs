@@ -7,11 +7,10 @@ use serde_json::Value;
 
 use super::{InspectOptions, Set};
 use crate::bundle::{self, Fault, FaultKind, Library, Machine, file_name, policy};
+use crate::ops::layout::RECORD;
 use crate::package::sha256;
 use crate::package::unpack::{Format, Member, unpack};
 use crate::{Context, Error, Result};
-
-const RECORD: &str = "cudapack.json";
 
 pub fn sets(archive: &Path, format: Format, options: &InspectOptions) -> Result<Vec<Set>> {
     let scratch = tempfile::tempdir()?;

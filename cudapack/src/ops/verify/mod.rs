@@ -4,7 +4,6 @@ mod compare;
 mod relocate;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -12,6 +11,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::build::{BuildOptions, build};
+use super::folder::{Folder, REBUILT};
 use super::fresh;
 use super::pack::{Packed, commit, pack};
 use super::worker::Job;
@@ -111,7 +111,7 @@ pub fn verify(
         .hint("check out the sources of that release, or name the one archive to compare with"));
     }
     if !verdict.differences.is_empty() {
-        let kept = project.target_dir.join("cudapack/rebuilt");
+        let kept = Folder::of(project).join(REBUILT);
         fs::write_dir(&kept, |staged| {
             let copy = |archive: &Archive| {
                 fs_err::copy(&archive.path, staged.join(Reference::of(archive).name))
@@ -162,10 +162,8 @@ fn rebuild(
         ),
     }
     let copy = relocate::project(project, &fresh::inputs(project, options.profile)?, place)?;
-    let usual =
-        options.jobs.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
     let varied = BuildOptions {
-        jobs: Some(usual.saturating_add(1)),
+        jobs: Some(options.job_limit().saturating_add(1)),
         no_shortcuts: true,
         timings: false,
         pinned,

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::HostCompiler;
 use crate::cache::Cache;
 use crate::env::Env;
 use crate::exec::process;
-use crate::toolchain::HostCompiler;
 use crate::{Context, Result};
 
 /// What stands behind the host compiler's driver. A list is empty if the driver does that itself.
