@@ -5,15 +5,19 @@ use std::fmt::{self, Display};
 /// A result whose error is ready to be shown to a user.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure, its causes from the outermost in, and the remedy.
+/// A failure, its causes and the remedy.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Error {
+    /// What failed.
     pub message: String,
+    /// Why, from the outermost cause in.
     pub causes: Vec<String>,
+    /// What the user can do about it.
     pub hint: Option<String>,
 }
 
 impl Error {
+    /// A failure with no cause or remedy yet.
     pub fn new(message: impl Display) -> Self {
         Self { message: message.to_string(), causes: Vec::new(), hint: None }
     }
@@ -54,6 +58,12 @@ impl<E: std::error::Error> From<E> for Error {
     }
 }
 
+impl From<Error> for Box<dyn std::error::Error> {
+    fn from(error: Error) -> Self {
+        error.to_string().into()
+    }
+}
+
 /// Puts a failure under a line that says what was being attempted.
 pub trait Context<T> {
     fn context<M: Display>(self, attempt: impl FnOnce() -> M) -> Result<T>;
@@ -67,5 +77,18 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
             error.causes.insert(0, cause);
             error
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_script_can_return_it_boxed() {
+        let main = || -> Result<(), Box<dyn std::error::Error>> {
+            Err(Error::new("no toolkit").hint("install one"))?
+        };
+        assert_eq!(main().unwrap_err().to_string(), "no toolkit\n  hint: install one");
     }
 }

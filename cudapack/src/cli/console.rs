@@ -171,6 +171,11 @@ impl Reporter for Console {
     }
 }
 
+/// Text from someone else's file, without the characters that would drive a terminal or start a line.
+pub fn plain(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
 fn new_bar(verb: &'static str, unit: Unit) -> ProgressBar {
     let count = match unit {
         Unit::Steps => "{pos}/{len}",

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use indicatif::DecimalBytes;
 
-use super::console::{BAD, BOLD, Console, GOOD, NOTE, WARN};
+use super::console::{BAD, BOLD, Console, GOOD, NOTE, WARN, plain};
 use crate::Result;
 use crate::bundle::Coverage;
 use crate::bundle::fatbin::Kind;
@@ -44,7 +44,7 @@ struct Page<'a> {
 impl Display for Page<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for set in &self.report.sets {
-            let folder = set.folder.as_ref().map(|folder| format!(": {folder}/"));
+            let folder = set.folder.as_ref().map(|folder| format!(": {}/", plain(folder)));
             let file = self.report.file.display();
             writeln!(f, "{BOLD}{file}{}{BOLD:#}", folder.unwrap_or_default())?;
             requirements(f, set)?;
@@ -57,7 +57,7 @@ impl Display for Page<'_> {
             let mut seen = BTreeSet::new();
             for library in set.libraries.iter().filter(|library| !library.needs.is_empty()) {
                 if seen.insert(library.name.as_str()) {
-                    writeln!(f, "\n{BOLD}Dependencies of {}{BOLD:#}", library.name)?;
+                    writeln!(f, "\n{BOLD}Dependencies of {}{BOLD:#}", plain(&library.name))?;
                     tree(f, set, library, "  ", &mut seen)?;
                 }
             }
@@ -71,7 +71,8 @@ impl Display for Page<'_> {
             writeln!(
                 f,
                 "{BAD}fault{BAD:#}: {}\n  {NOTE}hint{NOTE:#}: {}",
-                fault.message, fault.hint
+                plain(&fault.message),
+                plain(&fault.hint)
             )?;
         }
         if self.report.faults.is_empty() { writeln!(f, "No faults.") } else { Ok(()) }
@@ -86,7 +87,7 @@ impl Page<'_> {
         library: &Described,
         names: Option<&[String]>,
     ) -> fmt::Result {
-        let title = format!("\n{BOLD}{title} of {}{BOLD:#}", library.name);
+        let title = format!("\n{BOLD}{title} of {}{BOLD:#}", plain(&library.name));
         let names = match names {
             Some([]) => return Ok(()),
             Some(names) => names,
@@ -94,7 +95,7 @@ impl Page<'_> {
         };
         writeln!(f, "{title} ({})", names.len())?;
         let shown = if self.all { names.len() } else { names.len().min(SHOWN) };
-        names[..shown].iter().try_for_each(|name| writeln!(f, "  {}", name.escape_debug()))?;
+        names[..shown].iter().try_for_each(|name| writeln!(f, "  {}", plain(name)))?;
         match names.len() - shown {
             0 => Ok(()),
             more => writeln!(f, "  and {more} more, which `--all` lists"),
@@ -115,7 +116,7 @@ fn requirements(f: &mut Formatter<'_>, set: &Set) -> fmt::Result {
         ("To install", joined(needs.system.iter().cloned().collect())),
     ];
     let mut present = rows.into_iter().filter_map(|(label, value)| Some((label, value?)));
-    present.try_for_each(|(label, value)| writeln!(f, "  {label:<13}{value}"))
+    present.try_for_each(|(label, value)| writeln!(f, "  {label:<13}{}", plain(&value)))
 }
 
 fn gpus(f: &mut Formatter<'_>, set: &Set) -> fmt::Result {
@@ -138,7 +139,12 @@ fn gpus(f: &mut Formatter<'_>, set: &Set) -> fmt::Result {
 fn sizes(f: &mut Formatter<'_>, set: &Set) -> fmt::Result {
     writeln!(f, "\n{BOLD}Sizes{BOLD:#}")?;
     for library in &set.libraries {
-        writeln!(f, "  {:<38}{:>10}", library.name, DecimalBytes(library.size).to_string())?;
+        writeln!(
+            f,
+            "  {:<38}{:>10}",
+            plain(&library.name),
+            DecimalBytes(library.size).to_string()
+        )?;
         for row in &library.images {
             let label = match row.kind {
                 Kind::Cubin => format!("sm_{}", row.arch),
@@ -174,7 +180,7 @@ fn tree<'a>(
             Source::Missing => " (not found)",
         };
         let when = if need.at_run_time { " (opened at run time)" } else { "" };
-        writeln!(f, "{indent}{branch} {}{source}{when}", need.name)?;
+        writeln!(f, "{indent}{branch} {}{source}{when}", plain(&need.name))?;
         let bundled = set.libraries.iter().find(|other| other.name == need.name);
         if let Some(other) = bundled.filter(|other| seen.insert(&other.name)) {
             tree(f, set, other, &format!("{indent}{below}"), seen)?;
@@ -184,5 +190,5 @@ fn tree<'a>(
         return Ok(());
     }
     let names: Vec<_> = platform.iter().map(|need| need.name.as_str()).collect();
-    writeln!(f, "{indent}└── the platform's {}", names.join(", "))
+    writeln!(f, "{indent}└── the platform's {}", plain(&names.join(", ")))
 }

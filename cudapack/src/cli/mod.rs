@@ -8,7 +8,7 @@ mod inspect;
 mod manual;
 mod msbuild;
 mod new;
-pub mod options;
+mod options;
 mod own_package;
 mod pack;
 mod toolchain;

@@ -13,7 +13,7 @@ use crate::ops::pack::pack;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    pub build: build::Args,
+    build: build::Args,
     /// Pack this library, which something else built, and compile nothing
     #[arg(long, value_name = "LIB.so", conflicts_with_all = ["arch", "include", "defines", "libs"])]
     prebuilt: Option<PathBuf>,

@@ -9,7 +9,8 @@ use super::options::ProjectArgs;
 use crate::env::Env;
 use crate::event::Reporter;
 use crate::manifest::{self, Project};
-use crate::toolchain::{Needs, managed};
+use crate::ops::toolchain::Request;
+use crate::toolchain::managed;
 use crate::{Result, ops};
 
 #[derive(clap::Subcommand)]
@@ -67,22 +68,15 @@ pub fn run(command: &Command, env: &Env, console: &Console) -> Result<ExitCode> 
 fn install(args: &InstallArgs, env: &Env, console: &Console) -> Result<()> {
     let (paths, overrides) = (&args.project.select.paths, args.project.overrides());
     let project = if args.cuda.is_some() { None } else { manifest::find(paths, &overrides, env)? };
-    let mut needs = match project {
-        Some(project) => {
-            let mut needs = project.needs(args.offline, args.locked)?;
-            needs.libs.extend(ops::toolchain::included_libraries(&project));
-            needs
-        }
-        None => Needs {
-            cuda: args.cuda.as_deref().map(str::parse).transpose()?,
-            libs: overrides.libs,
-            offline: args.offline,
-            managed: args.cuda.is_some(),
-            ..Needs::default()
-        },
+    let request = Request {
+        cuda: args.cuda.as_deref().map(str::parse).transpose()?,
+        glibc: args.glibc.as_deref().map(str::parse).transpose()?,
+        libs: overrides.libs,
+        dotnet: args.dotnet,
+        offline: args.offline,
+        locked: args.locked,
     };
-    needs.glibc = args.glibc.as_deref().map(str::parse).transpose()?.or(needs.glibc);
-    let ready = ops::toolchain::install(&needs, args.dotnet, env, console)?;
+    let ready = ops::toolchain::install(project.as_ref(), request, env, console)?;
     let programs = [&ready.toolchain.nvcc, &ready.toolchain.host.cxx].into_iter();
     let programs = programs.chain(ready.dotnet.iter().map(|sdk| &sdk.program));
     let text: String = programs.map(|program| format!("{}\n", program.display())).collect();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::build;
-use super::console::{BAD, Console, GOOD};
+use super::console::{BAD, Console, GOOD, plain};
 use crate::Result;
 use crate::env::Env;
 use crate::ops::verify::{Difference, verify};
@@ -32,11 +32,11 @@ pub fn run(args: &Args, env: &Env, console: &Console) -> Result<ExitCode> {
 
 fn describe(Difference { file, sections, sample, cause }: &Difference) -> String {
     let mut rows = Vec::new();
-    rows.extend((!sections.is_empty()).then(|| ("sections", sections.join(", "))));
+    rows.extend((!sections.is_empty()).then(|| ("sections", plain(&sections.join(", ")))));
     let sides = ["release", "rebuild"].into_iter().zip(sample.iter().flatten());
-    rows.extend(sides.map(|(side, text)| (side, text.replace(char::is_control, "\u{fffd}"))));
+    rows.extend(sides.map(|(side, text)| (side, plain(text))));
     rows.push(("cause", cause.to_string()));
     let rows: String =
         rows.iter().map(|(label, text)| format!("{:11}{label}: {text}\n", "")).collect();
-    format!("{BAD}{:>9}{BAD:#}  {file}\n{rows}", "differs")
+    format!("{BAD}{:>9}{BAD:#}  {}\n{rows}", "differs", plain(file))
 }

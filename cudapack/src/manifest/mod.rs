@@ -31,10 +31,12 @@ pub fn load(paths: &[PathBuf], overrides: &Overrides, env: &Env) -> Result<Proje
     settings::project(&select::Origin::select(paths, overrides, env)?, overrides, env)
 }
 
-/// As [`load`], but with no path and no manifest around the current folder there is no project.
+/// As [`load`], but a folder that nothing names is a project only if it has settings or a lock.
 pub fn find(paths: &[PathBuf], overrides: &Overrides, env: &Env) -> Result<Option<Project>> {
     let origin = select::Origin::select(paths, overrides, env)?;
-    let is_meant = origin.settings().is_some() || !paths.is_empty() || origin.has_lock();
+    let is_named =
+        !paths.is_empty() || overrides.manifest_path.is_some() || overrides.package.is_some();
+    let is_meant = is_named || origin.settings().is_some() || origin.has_lock();
     is_meant.then(|| settings::project(&origin, overrides, env)).transpose()
 }
 

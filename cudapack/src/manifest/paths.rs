@@ -8,7 +8,9 @@ use crate::{Error, Result};
 /// The existing file or folder that `written` names from `base`, spelt as it is on disk.
 pub fn locate(base: &Path, written: &str) -> Result<PathBuf> {
     let mut path = base.to_owned();
-    for component in Path::new(&written.replace('\\', "/")).components() {
+    let is_literal = !written.contains('\\') || base.join(written).exists();
+    let text = if is_literal { written.to_owned() } else { written.replace('\\', "/") };
+    for component in Path::new(&text).components() {
         match component {
             Component::CurDir => {}
             Component::ParentDir => {

@@ -86,35 +86,38 @@ impl Origin {
         if settled {
             return Ok(self);
         }
-        let folders = self.cargo.as_ref().map_or(Ok(vec![self.root.clone()]), Cargo::members)?;
+        let mut members = self.members()?;
+        members.retain(|(_, member)| package.is_some() || member.settings().is_some());
+        let names: Vec<_> = members.iter().map(|(name, _)| name.as_str()).collect();
+        let index = match (package, &names[..]) {
+            (None, []) => return Ok(self),
+            (None, [_]) => 0,
+            (None, _) => {
+                return Err(Error::new("this workspace has several CUDA projects")
+                    .hint(format!("choose one with `-p {}`", names.join("` or `-p "))));
+            }
+            (Some(wanted), _) => {
+                names.iter().position(|name| *name == wanted).ok_or_else(|| {
+                    let hint =
+                        if names.is_empty() { "drop `-p`".into() } else { suggest(wanted, &names) };
+                    let root = self.root.display();
+                    Error::new(format!("there is no package `{wanted}` at {root}")).hint(hint)
+                })?
+            }
+        };
+        Ok(members.swap_remove(index).1)
+    }
+
+    /// The projects of this one's workspace, by name.
+    fn members(&self) -> Result<Vec<(String, Self)>> {
         let mut members = Vec::new();
-        for folder in folders {
+        for folder in self.cargo.as_ref().map_or(Ok(vec![self.root.clone()]), Cargo::members)? {
             let member = Self::folder(&folder)?;
-            if member.is_project() && (package.is_some() || member.settings().is_some()) {
+            if member.is_project() {
                 members.push((member.label()?, member));
             }
         }
-        let chosen = match package {
-            Some(wanted) => members.iter().position(|(name, _)| name == wanted),
-            None if members.is_empty() => return Ok(self),
-            None => (members.len() == 1).then_some(0),
-        };
-        if let Some(index) = chosen {
-            return Ok(members.swap_remove(index).1);
-        }
-        let names: Vec<_> = members.iter().map(|(name, _)| name.as_str()).collect();
-        Err(match package {
-            Some(wanted) => {
-                Error::new(format!("there is no package `{wanted}` at {}", self.root.display()))
-                    .hint(if names.is_empty() {
-                        "drop `-p`".into()
-                    } else {
-                        suggest(wanted, &names)
-                    })
-            }
-            None => Error::new("this workspace has several CUDA projects")
-                .hint(format!("choose one with `-p {}`", names.join("` or `-p "))),
-        })
+        Ok(members)
     }
 
     fn manifest_at(&self, key: &str) -> Option<Node<'_>> {

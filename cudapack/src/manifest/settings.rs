@@ -1,7 +1,9 @@
 //! Turns a manifest's keys, the environment and the options into a project.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
 
 use super::cargo::Cargo;
 use super::document::{Node, each, strings};
@@ -24,62 +26,20 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
         settings.allow(&KEYS.split(' ').collect::<Vec<_>>())?;
     }
     let get = |key| origin.get(key);
-    let root = &origin.root;
     let target_dir = target_dir(origin, overrides, env)?;
-    let mut sources = origin.loose.clone();
-    sources.sort();
-    sources.dedup();
-    if sources.is_empty() && overrides.prebuilt.is_none() {
-        let given =
-            overrides.sources.iter().map(|path| Pattern::new(&env.cwd, &path.to_string_lossy()));
-        let given = given.collect::<Result<Vec<_>>>()?;
-        sources = sources::discover(root, &target_dir, &given, get("sources"), get("exclude"))?;
-    }
-    let name = match (&overrides.name, get("name")) {
-        (Some(name), _) => names::library(name)?,
-        (None, Some(node)) => node.with(names::library)?,
-        (None, None) => match overrides.prebuilt.as_deref().and_then(|file| file.file_name()) {
-            Some(file) => names::derived(names::link_name(&file.to_string_lossy()))?,
-            None => names::derived(&origin.label()?)?,
-        },
-    };
-
-    // The first folder to hold a file wins, so the options' folders go first.
-    let folders = |options: &[PathBuf], key| -> Result<Vec<PathBuf>> {
-        let cwd = fs_err::canonicalize(&env.cwd)?;
-        let given = options.iter().map(|path| search_folder(root, &cwd, &path.to_string_lossy()));
-        let listed = each(get(key), |written| search_folder(root, root, written))?;
-        given.chain(listed.into_iter().map(Ok)).collect()
-    };
-    let mut libs = each(get("libs"), link_name)?;
-    for lib in &overrides.libs {
-        libs.push(link_name(lib)?);
-    }
-    let libs: Vec<_> = libs.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
-    if libs.contains(&name) {
-        return Err(Error::new(format!("the name `{name}` would shadow a library in `libs`"))
-            .hint("set another `name` in the manifest, or pass `--name`"));
-    }
-    let features =
-        overrides.features.defines(origin.cargo.as_ref().map(|cargo| &cargo.manifest))?;
-    let std = get("std").map(|node| node.with(standard)).transpose()?;
+    let sources = sources(origin, overrides, &target_dir, env)?;
+    let name = name(origin, overrides)?;
+    let libs = libs(get("libs"), &overrides.libs, &name)?;
 
     Ok(Project {
-        root: root.clone(),
+        root: origin.root.clone(),
         manifest_path: origin.manifest_path(),
         target_dir,
         sources,
-        compile: CompileSettings {
-            include: folders(&overrides.include, "include")?,
-            defines: [features, defines(get("defines"), &overrides.defines)?].concat(),
-            std: overrides.std.as_deref().map(standard).transpose()?.or(std),
-            nvcc_flags: flags(get("nvcc-flags"))?,
-            host_flags: flags(get("host-flags"))?,
-            rdc: get("rdc").map(Node::flag).transpose()?,
-        },
+        compile: compile(origin, overrides, env)?,
         arch: arch(get("arch"), overrides, env)?,
         libs,
-        lib_dirs: folders(&overrides.lib_dirs, "lib-dirs")?,
+        lib_dirs: folders(origin, "lib-dirs", &overrides.lib_dirs, env)?,
         link: linkages(get("link"))?,
         link_flags: flags(get("link-flags"))?,
         exports: each(get("exports"), |text| Ok(globset::Glob::new(text)?.glob().to_owned()))?,
@@ -105,6 +65,66 @@ pub fn target_dir(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<P
     };
     let member = origin.cargo.as_ref().map(Cargo::member_name).transpose()?.flatten();
     Ok(member.into_iter().fold(shared, |shared, name| shared.join(name)))
+}
+
+fn sources(
+    origin: &Origin,
+    overrides: &Overrides,
+    target_dir: &Path,
+    env: &Env,
+) -> Result<Vec<PathBuf>> {
+    if !origin.loose.is_empty() || overrides.prebuilt.is_some() {
+        return Ok(BTreeSet::from_iter(origin.loose.clone()).into_iter().collect());
+    }
+    let pattern = |path: &PathBuf| Pattern::new(&env.cwd, &path.to_string_lossy());
+    let given = overrides.sources.iter().map(pattern).collect::<Result<Vec<_>>>()?;
+    let (listed, exclude) = (origin.get("sources"), origin.get("exclude"));
+    sources::discover(&origin.root, target_dir, &given, listed, exclude)
+}
+
+fn name(origin: &Origin, overrides: &Overrides) -> Result<String> {
+    let prebuilt = overrides.prebuilt.as_deref().and_then(Path::file_name);
+    match (&overrides.name, origin.get("name"), prebuilt) {
+        (Some(name), ..) => names::library(name),
+        (_, Some(node), _) => node.with(names::library),
+        (.., Some(file)) => names::derived(names::link_name(&file.to_string_lossy())),
+        _ => names::derived(&origin.label()?),
+    }
+}
+
+fn compile(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<CompileSettings> {
+    let get = |key| origin.get(key);
+    let features = overrides.features.defines(origin.cargo.as_ref().map(|c| &c.manifest))?;
+    let std = get("std").map(|node| node.with(standard)).transpose()?;
+    Ok(CompileSettings {
+        include: folders(origin, "include", &overrides.include, env)?,
+        defines: [features, defines(get("defines"), &overrides.defines)?].concat(),
+        std: overrides.std.as_deref().map(standard).transpose()?.or(std),
+        nvcc_flags: flags(get("nvcc-flags"))?,
+        host_flags: flags(get("host-flags"))?,
+        rdc: get("rdc").map(Node::flag).transpose()?,
+    })
+}
+
+/// The first folder to hold a file wins, so the options' folders go before the manifest's.
+fn folders(origin: &Origin, key: &str, options: &[PathBuf], env: &Env) -> Result<Vec<PathBuf>> {
+    let root = &origin.root;
+    let given = |path: &PathBuf| {
+        search_folder(root, &fs_err::canonicalize(&env.cwd)?, &path.to_string_lossy())
+    };
+    let listed = each(origin.get(key), |written| search_folder(root, root, written))?;
+    options.iter().map(given).chain(listed.into_iter().map(Ok)).collect()
+}
+
+/// The link names of the manifest and then of the options, once each. `name` is the library's own.
+fn libs(key: Option<Node<'_>>, options: &[String], name: &str) -> Result<Vec<String>> {
+    let listed = each(key, lib)?.into_iter().map(Ok);
+    let libs: IndexSet<_> = listed.chain(options.iter().map(|o| lib(o))).collect::<Result<_>>()?;
+    if libs.contains(name) {
+        return Err(Error::new(format!("the name `{name}` would shadow a library in `libs`"))
+            .hint("set another `name` in the manifest, or pass `--name`"));
+    }
+    Ok(libs.into_iter().collect())
 }
 
 fn arch(key: Option<Node<'_>>, overrides: &Overrides, env: &Env) -> Result<Option<ArchRequest>> {
@@ -162,7 +182,7 @@ fn standard(text: &str) -> Result<String> {
 }
 
 /// Reads `cufft`, and also `-lcufft` and Visual Studio's `cufft.lib`.
-fn link_name(text: &str) -> Result<String> {
+fn lib(text: &str) -> Result<String> {
     let name = text.strip_prefix("-l").unwrap_or(text);
     let name = name.strip_suffix(".lib").unwrap_or(name);
     let is_file = name.contains(['/', '\\']) || name.ends_with(".so") || name.ends_with(".a");

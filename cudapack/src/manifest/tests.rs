@@ -1,7 +1,6 @@
 //! Manifests as people write them, and the messages for their mistakes.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 
@@ -63,6 +62,22 @@ fn a_manifest_saved_on_windows_equals_a_clean_one() {
     });
     assert_eq!(clean.sources, paths(&["Src/x/a.cu"]));
     assert_eq!(format!("{clean:?}"), format!("{windows:?}"));
+}
+
+#[test]
+fn a_backslash_in_a_real_name_is_no_separator() {
+    let folder = folder(&[(r"a\b.cu", ""), ("a/c.cu", "")]);
+    let project = load(&paths(&[r"a\b.cu", r"a\c.cu"]), &Overrides::default(), &folder.env);
+    assert_eq!(project.unwrap().sources, paths(&["a/c.cu", r"a\b.cu"]));
+}
+
+#[test]
+fn a_crate_without_settings_is_a_project_once_it_is_named() {
+    let folder = folder(&[("Cargo.toml", "[package]\nname = 'geo'"), ("cuda/a.cu", "")]);
+    let found = |overrides| find(&[], &overrides, &folder.env).unwrap().is_some();
+    assert!(!found(Overrides::default()));
+    assert!(found(Overrides { manifest_path: Some("Cargo.toml".into()), ..Overrides::default() }));
+    assert!(found(Overrides { package: Some("geo".into()), ..Overrides::default() }));
 }
 
 #[test]
@@ -153,7 +168,7 @@ fn mistakes_get_a_place_a_cause_and_a_remedy() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 128, ..Config::default() })]
+    #![proptest_config(ProptestConfig { cases: 128, ..crate::seeded() })]
     #[test]
     fn any_value_loads_or_is_refused_with_its_line(
         key in proptest::sample::select(settings::KEYS.split(' ').collect::<Vec<_>>()),

@@ -1,12 +1,14 @@
 //! `doctor`: what this machine has, what is wrong with it, and how to mend that. Installs nothing.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use crate::cache::Cache;
 use crate::container::Engine;
 use crate::env::Env;
+use crate::event::Event;
 use crate::manifest::Project;
 use crate::toolchain::gpu::{self, Driver};
 use crate::toolchain::toolkit::{self, Toolkit};
@@ -60,91 +62,112 @@ impl Finding {
         Self { level, text: parts.join(": "), hint: error.hint }
     }
 
-    fn unusable(path: &Path, error: Error) -> Self {
-        let message = format!("{}: {}", path.display(), error.message);
-        Self::of(Level::Warning, Error { message, ..error })
+    /// What came of probing the program at `path`.
+    fn about<T>(path: &Path, probed: &Result<T>, describe: fn(&T) -> String) -> Self {
+        match probed {
+            Ok(program) => Self::ok(describe(program)),
+            Err(error) => {
+                let message = format!("{}: {}", path.display(), error.message);
+                Self::of(Level::Warning, Error { message, ..error.clone() })
+            }
+        }
     }
 }
 
 /// Examines the machine, for `project` if there is one.
 pub fn examine(project: Result<Option<Project>>, env: &Env) -> Result<Report> {
-    let cache = Cache::open(env)?;
-    let installed = managed::list(env)?;
-    let prefixes = |stem| installed.iter().filter(move |part| part.label.starts_with(stem));
-
-    let nvccs = toolkit::given(env).and_then(|(_, path)| path.ok()).into_iter();
-    let nvccs = nvccs.chain(toolkit::candidates(env));
-    let nvccs = nvccs.chain(prefixes("cuda-").map(|part| part.prefix.join("bin/nvcc")));
-    let nvccs: indexmap::IndexSet<_> = nvccs.filter_map(|nvcc| nvcc.canonicalize().ok()).collect();
-    let probed: Vec<_> = nvccs.iter().map(|nvcc| Toolkit::probe(nvcc, env, &cache)).collect();
-    let toolkits = nvccs.iter().zip(&probed).map(|(nvcc, toolkit)| match toolkit {
-        Ok(toolkit) => Finding::ok(describe_toolkit(toolkit)),
-        Err(error) => Finding::unusable(nvcc, error.clone()),
-    });
-
+    let machine = Machine { env, cache: Cache::open(env)?, installed: managed::list(env)? };
+    let (toolkits, usable) = machine.toolkits();
     let driver = gpu::probe(env);
-    let machine = driver.as_ref().ok().and_then(Option::as_ref);
-    let (build, chosen) =
-        match project.and_then(|project| plan(project.as_ref(), machine, env, &cache)) {
-            Ok((findings, toolchain)) => (findings, Some(toolchain.nvcc)),
-            Err(ref error) if let Some(missing) = managed::would_download(error) => {
-                let text = format!("{missing}; the first build downloads it");
-                (vec![Finding { level: Level::Note, text, hint: None }], None)
-            }
-            Err(error) => (vec![Finding::of(Level::Error, error)], None),
-        };
-
-    let usable = || probed.iter().flatten();
-    let toolkit = usable().find(|kit| Some(&kit.nvcc) == chosen.as_ref()).or(usable().next());
-    let compilers = toolkit.into_iter().flat_map(|toolkit| {
-        let managed = prefixes("gcc-").map(|part| host::in_prefix(&part.prefix));
-        host::candidates(toolkit, env).chain(managed).map(|cxx| {
-            host::probe(&cxx, toolkit, env, &cache)
-                .map_or_else(|e| Finding::unusable(&cxx, e), |h| Finding::ok(describe_host(&h)))
-        })
-    });
-
-    let sdks = dotnet::installed(env).into_iter().map(|sdk| {
-        let text = format!("SDK {} at {}", sdk.version, sdk.root.display());
-        if sdk.version.major >= managed::DOTNET {
-            return Finding::ok(text);
-        }
-        Finding::of(Level::Note, Error::new(text).because("too old to compile bindings"))
-    });
-    let managed_sdks = prefixes("dotnet-");
-    let sdks = sdks.chain(
-        managed_sdks.map(|sdk| Finding::ok(format!("managed SDK at {}", sdk.prefix.display()))),
-    );
-    let engines = Engine::find(env).into_iter().map(|engine| match engine.version(env) {
-        Ok(version) => Finding::ok(format!("version {version} at {}", engine.program.display())),
-        Err(error) => Finding::of(Level::Warning, error),
-    });
-
-    let sections = vec![
-        section("CUDA toolkits", toolkits, "none; the first build installs one"),
-        section(
-            "Host compilers",
-            compilers,
-            "none that a toolkit needs; GCC is installed with one",
-        ),
-        section(
-            "Driver and GPUs",
-            describe_driver(&driver),
-            "no NVIDIA driver; building needs none",
-        ),
-        section(".NET", sdks, "no SDK; `pack` installs one when it needs it"),
-        section("Container engine", engines, "none; only `--container` needs Docker or Podman"),
-        section("A build here", build, ""),
+    let (build, chosen) = machine.build(project, driver.as_ref().ok().and_then(Option::as_ref));
+    let toolkit = usable.iter().find(|kit| Some(&kit.nvcc) == chosen.as_ref()).or(usable.first());
+    let compilers = toolkit.map(|toolkit| machine.compilers(toolkit)).unwrap_or_default();
+    let sections = [
+        ("CUDA toolkits", toolkits, "none; the first build installs one"),
+        ("Host compilers", compilers, "none that a toolkit needs; GCC is installed with one"),
+        ("Driver and GPUs", describe_driver(&driver), "no NVIDIA driver; building needs none"),
+        (".NET", machine.sdks(), "no SDK; `pack` installs one when it needs it"),
+        ("Container engine", machine.engine(), "none; only `--container` needs Docker or Podman"),
+        ("A build here", build, ""),
     ];
-    Ok(Report { sections })
+    Ok(Report { sections: sections.map(section).into() })
 }
 
-fn section(
-    title: &'static str,
-    findings: impl IntoIterator<Item = Finding>,
-    empty: &str,
-) -> Section {
-    let mut findings: Vec<_> = findings.into_iter().collect();
+struct Machine<'a> {
+    env: &'a Env,
+    cache: Cache,
+    installed: Vec<managed::Installed>,
+}
+
+impl Machine<'_> {
+    /// The folders of the managed parts whose labels begin with `stem`.
+    fn managed(&self, stem: &str) -> impl Iterator<Item = &Path> {
+        let parts = self.installed.iter().filter(move |part| part.label.starts_with(stem));
+        parts.map(|part| part.prefix.as_path())
+    }
+
+    /// What each nvcc is, and the toolkits that work.
+    fn toolkits(&self) -> (Vec<Finding>, Vec<Toolkit>) {
+        let given = toolkit::given(self.env).and_then(|(_, path)| path.ok());
+        let managed = self.managed("cuda-").map(|prefix| prefix.join("bin/nvcc"));
+        let nvccs = given.into_iter().chain(toolkit::candidates(self.env)).chain(managed);
+        let (mut findings, mut usable) = (Vec::new(), Vec::new());
+        for nvcc in nvccs.filter_map(|nvcc| nvcc.canonicalize().ok()).collect::<IndexSet<_>>() {
+            let toolkit = Toolkit::probe(&nvcc, self.env, &self.cache);
+            findings.push(Finding::about(&nvcc, &toolkit, describe_toolkit));
+            usable.extend(toolkit);
+        }
+        (findings, usable)
+    }
+
+    fn compilers(&self, toolkit: &Toolkit) -> Vec<Finding> {
+        let managed = self.managed("gcc-").map(host::in_prefix);
+        let finding = |cxx: PathBuf| {
+            Finding::about(&cxx, &host::probe(&cxx, toolkit, self.env, &self.cache), describe_host)
+        };
+        host::candidates(toolkit, self.env).chain(managed).map(finding).collect()
+    }
+
+    fn sdks(&self) -> Vec<Finding> {
+        let own = dotnet::installed(self.env).into_iter().map(|sdk| {
+            let text = format!("SDK {} at {}", sdk.version, sdk.root.display());
+            if sdk.version.major >= managed::DOTNET {
+                return Finding::ok(text);
+            }
+            Finding::of(Level::Note, Error::new(text).because("too old to compile bindings"))
+        });
+        let managed = |prefix: &Path| Finding::ok(format!("managed SDK at {}", prefix.display()));
+        own.chain(self.managed("dotnet-").map(managed)).collect()
+    }
+
+    fn engine(&self) -> Vec<Finding> {
+        let Ok(engine) = Engine::find(self.env) else { return Vec::new() };
+        vec![match engine.version(self.env) {
+            Ok(version) => {
+                Finding::ok(format!("version {version} at {}", engine.program.display()))
+            }
+            Err(error) => Finding::of(Level::Warning, error),
+        }]
+    }
+
+    /// What a build would do, and the nvcc that it would use.
+    fn build(
+        &self,
+        project: Result<Option<Project>>,
+        driver: Option<&Driver>,
+    ) -> (Vec<Finding>, Option<PathBuf>) {
+        match project.and_then(|project| plan(project.as_ref(), driver, self.env, &self.cache)) {
+            Ok((findings, toolchain)) => (findings, Some(toolchain.nvcc)),
+            Err(ref error) if let Some(missing) = managed::would_download(error) => {
+                let note = Error::new(format!("{missing}; the first build downloads it"));
+                (vec![Finding::of(Level::Note, note)], None)
+            }
+            Err(error) => (vec![Finding::of(Level::Error, error)], None),
+        }
+    }
+}
+
+fn section((title, mut findings, empty): (&'static str, Vec<Finding>, &str)) -> Section {
     if findings.is_empty() {
         findings.push(Finding::of(Level::Note, Error::new(empty)));
     }
@@ -161,9 +184,7 @@ fn plan(
     let needs = project.map(|project| project.needs(true, false)).transpose()?.unwrap_or_default();
     let warnings = std::sync::Mutex::new(Vec::new());
     let collect = |event| {
-        if let (crate::event::Event::Warning { message, hint }, Ok(mut all)) =
-            (event, warnings.lock())
-        {
+        if let (Event::Warning { message, hint }, Ok(mut all)) = (event, warnings.lock()) {
             all.push(Finding { level: Level::Warning, text: message, hint });
         }
     };

@@ -10,8 +10,21 @@ use crate::toolchain::dotnet::{self, Dotnet};
 use crate::toolchain::lock::Lock;
 use crate::toolchain::managed::{Part, Store};
 use crate::toolchain::resolve::resolve_in;
-use crate::toolchain::{self, Needs, Toolchain, nvidia};
-use crate::{Result, compile, fs};
+use crate::toolchain::{self, CudaRequirement, GlibcVersion, Needs, Toolchain, nvidia};
+use crate::{Error, Result, compile, fs};
+
+/// What to install, beyond what a project asks for.
+#[derive(Debug)]
+pub struct Request {
+    /// Without a project, this release and not the machine's.
+    pub cuda: Option<CudaRequirement>,
+    pub glibc: Option<GlibcVersion>,
+    /// Without a project, these link names.
+    pub libs: Vec<String>,
+    pub dotnet: bool,
+    pub offline: bool,
+    pub locked: bool,
+}
 
 /// The tools that are ready after an install.
 #[derive(Debug, Serialize)]
@@ -27,15 +40,26 @@ pub fn included_libraries(project: &Project) -> Vec<String> {
     libraries.map(|library| project.link_name(library.name)).collect()
 }
 
-/// Installs what is missing of `needs`, so that later commands work offline.
+/// Installs what is missing, so that later commands work offline.
 pub fn install(
-    needs: &Needs,
-    with_dotnet: bool,
+    project: Option<&Project>,
+    request: Request,
     env: &Env,
     reporter: &dyn Reporter,
 ) -> Result<Ready> {
-    let toolchain = toolchain::resolve(needs, env, &Cache::open(env)?, reporter)?;
-    let dotnet = with_dotnet.then(|| dotnet::resolve(needs, env, reporter)).transpose()?;
+    let Request { cuda, glibc, libs, dotnet, offline, locked } = request;
+    let mut needs = match project {
+        Some(project) => project.needs(offline, locked)?,
+        None if locked => {
+            return Err(Error::new("`--locked` was given, and there is no project here")
+                .hint("run it in the folder that has cudapack.lock, or name that folder"));
+        }
+        None => Needs { managed: cuda.is_some(), cuda, libs, offline, ..Needs::default() },
+    };
+    needs.libs.extend(project.into_iter().flat_map(included_libraries));
+    needs.glibc = glibc.or(needs.glibc);
+    let toolchain = toolchain::resolve(&needs, env, &Cache::open(env)?, reporter)?;
+    let dotnet = dotnet.then(|| dotnet::resolve(&needs, env, reporter)).transpose()?;
     Ok(Ready { toolchain, dotnet })
 }
 

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::build::BuildOptions;
+use crate::env::Env;
 use crate::event::{Event, Reporter};
 use crate::manifest::Project;
 use crate::{Context, Error, Result};
@@ -30,7 +31,26 @@ pub struct Job {
 /// The `reason` of a worker's last line, when it has succeeded.
 pub const DONE: &str = "done";
 
+/// What a shell reports for a command that Ctrl-C has stopped.
+const INTERRUPTED: i32 = 130;
+
 impl Job {
+    /// Makes this process a worker: takes its job, and gives the environment to do it in.
+    pub fn receive(env: &Env) -> Result<(Self, Env)> {
+        let mut line = String::new();
+        std::io::stdin().read_line(&mut line)?;
+        let job: Self = serde_json::from_str(&line)?;
+        // However the caller ends, even by SIGKILL, its end of the pipe closes.
+        std::thread::spawn(|| {
+            _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            std::process::exit(INTERRUPTED)
+        });
+        rustix::process::umask(rustix::fs::Mode::from_raw_mode(job.umask));
+        let mut env = env.clone();
+        env.vars.extend(job.vars.iter().map(|(name, value)| (name.into(), value.into())));
+        Ok((job, env))
+    }
+
     /// Starts `program`, which must be this one, and passes its events on until it has a result.
     pub(super) fn run<T: DeserializeOwned>(
         &self,

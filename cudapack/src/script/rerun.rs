@@ -8,28 +8,19 @@ use crate::Result;
 use crate::manifest::Project;
 use crate::ops::fresh;
 use crate::plan::{self, Profile};
+use crate::toolchain::{host, toolkit};
 
-/// The variables that choose the toolchain and the GPUs. `PATH` is not among them: an editor and
-/// a terminal seldom agree on it, and each would undo the other's build.
-const CHOOSING: [&str; 11] = [
-    "CUDAARCHS",
-    "CUDAPACK_GPUS",
-    "CUDAPACK_HOME",
-    "CUDAPACK_NVCC",
-    "CUDACXX",
-    "CUDA_HOME",
-    "CUDA_PATH",
-    "CUDAPACK_HOST_CXX",
-    "CUDAHOSTCXX",
-    "CXX",
-    "HOST_CXX",
-];
+/// The other variables that choose the toolchain and the GPUs. `PATH` is not among them: an editor
+/// and a terminal seldom agree on it, and each would undo the other's build.
+const CHOOSING: [&str; 7] =
+    ["CUDAARCHS", "CUDAPACK_GPUS", "CUDAPACK_HOME", "CUDA_HOME", "CUDA_PATH", "CXX", "HOST_CXX"];
 
 pub(super) fn declare(project: &Project, profile: Profile, package: &Package) -> Result<()> {
     let for_target =
         [&package.target, &package.target.replace('-', "_")].map(|t| format!("CXX_{t}"));
     let for_target = for_target.iter().map(String::as_str);
-    for variable in CHOOSING.into_iter().chain(plan::VARIABLES).chain(for_target) {
+    let fixed = [&toolkit::VARIABLES[..], &host::VARIABLES, &CHOOSING, &plan::VARIABLES].concat();
+    for variable in fixed.into_iter().chain(for_target) {
         Cargo.instruct("rerun-if-env-changed", variable)?;
     }
     let paths = match fresh::inputs(project, profile) {

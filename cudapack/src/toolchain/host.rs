@@ -16,10 +16,12 @@ use crate::{Error, Result};
 /// From this release on, glibc declares functions that some toolkits declare differently.
 const CLASHING_GLIBC: GlibcVersion = GlibcVersion::new(2, 41);
 
+/// The variables that name a compiler outright, the strongest first.
+pub const VARIABLES: [&str; 2] = ["CUDAPACK_HOST_CXX", "CUDAHOSTCXX"];
+
 /// The compiler that a variable names outright, and that variable.
 pub fn given(env: &Env) -> Option<(&'static str, Result<PathBuf>)> {
-    let variables = ["CUDAPACK_HOST_CXX", "CUDAHOSTCXX"];
-    variables.into_iter().find_map(|name| Some((name, probe::named(env.get(name)?, env))))
+    probe::given(VARIABLES, env)
 }
 
 /// The compiler in `CXX` or one of its per-target forms, less any wrapper and flags.

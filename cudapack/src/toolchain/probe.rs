@@ -24,6 +24,11 @@ pub fn named(program: &OsStr, env: &Env) -> Result<PathBuf> {
         .map_err(|_| Error::new(format!("there is no program `{}`", program.display())))
 }
 
+/// The first of `variables` that is set, and the program that it names.
+pub fn given(variables: [&'static str; 2], env: &Env) -> Option<(&'static str, Result<PathBuf>)> {
+    variables.into_iter().find_map(|name| Some((name, named(env.get(name)?, env))))
+}
+
 /// The entries of `folder` whose names begin with `stem`, the highest version first.
 pub fn children(folder: &Path, stem: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();

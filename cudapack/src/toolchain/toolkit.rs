@@ -23,10 +23,12 @@ pub struct Toolkit {
     pub lib_dirs: Vec<PathBuf>,
 }
 
+/// The variables that name an nvcc outright, the strongest first.
+pub const VARIABLES: [&str; 2] = ["CUDAPACK_NVCC", "CUDACXX"];
+
 /// The nvcc that a variable names outright, and that variable.
 pub fn given(env: &Env) -> Option<(&'static str, Result<PathBuf>)> {
-    let variables = ["CUDAPACK_NVCC", "CUDACXX"];
-    variables.into_iter().find_map(|name| Some((name, probe::named(env.get(name)?, env))))
+    probe::given(VARIABLES, env)
 }
 
 /// Every other nvcc, from the most to the least deliberately chosen. Looks no further than it must.

@@ -209,3 +209,14 @@ fn it_finds_the_faults_of_other_peoples_builds() {
         assert!(said.contains(expected), "{file}: {said}");
     }
 }
+
+#[test]
+fn a_name_in_the_file_cannot_drive_the_terminal() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.c_library("libneed.so", "int need;", "-Wl,-soname,libneed\x1b[2J.so");
+    let flags = "-Wl,-soname,libodd\x1b[2J.so -L@ -lneed";
+    sandbox.c_library("libodd.so", "int odd;", flags);
+    let output = sandbox.command().args(["inspect", "libodd.so", "--color=always"]).output();
+    let page = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(page.contains("needs libneed\u{fffd}[2J.so") && !page.contains("\x1b[2J"), "{page:?}");
+}

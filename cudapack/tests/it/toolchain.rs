@@ -89,6 +89,12 @@ fn doctor_names_the_gpu_and_what_keeps_it_from_running_the_project() {
 }
 
 #[test]
+fn a_locked_install_needs_a_project() {
+    let said = Sandbox::new(&[]).fails(&["toolchain", "install", "--locked", "--offline"]);
+    assert!(said.contains("there is no project here"), "{said}");
+}
+
+#[test]
 fn an_install_survives_rivals_interruption_and_wrong_hashes() {
     let folder = tempfile::tempdir().unwrap();
     let at = |home: &str| {

@@ -32,7 +32,7 @@ pub fn sets(archive: &Path, format: Format, options: &InspectOptions) -> Result<
         let bytes = bundle::map(&member.path)?;
         if name.ends_with(".fatbin") {
             let set = Set::of_fatbin(name, &bytes, options).context(|| member.name.clone())?;
-            sets.push(Set { folder: Some(folder.to_owned()), ..set });
+            sets.push(set.in_folder(folder));
         } else if is_library(name) && !is_for_another_platform(folder) {
             folders.entry(folder).or_default().push(member);
         }
@@ -44,7 +44,7 @@ pub fn sets(archive: &Path, format: Format, options: &InspectOptions) -> Result<
         let is_system = |need: &str| left_out.is_some_and(|list| list.contains(&need.into()));
         let mut set = Set::of_libraries(libraries, &is_system, options)?;
         set.requires.faults.append(&mut faults);
-        sets.push(Set { folder: Some(folder.to_owned()), ..set });
+        sets.push(set.in_folder(folder));
     }
     if sets.is_empty() {
         return Err(Error::new("it holds no Linux library and no fat binary")

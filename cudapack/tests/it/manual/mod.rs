@@ -11,6 +11,7 @@
 
 mod commands;
 mod examples;
+mod layers;
 mod links;
 mod page;
 mod shell;
