@@ -7,6 +7,7 @@ use rustix::process::{getgid, getgroups, getuid};
 use serde::Serialize;
 
 use crate::env::Env;
+use crate::exec::process;
 use crate::toolchain::probe;
 use crate::{Context, Error, Result};
 
@@ -53,7 +54,7 @@ impl Engine {
     }
 
     fn ask(&self, args: &[&str], env: &Env) -> Result<String> {
-        let output = self.command(env).args(args).output()?;
+        let output = process::output(self.command(env).args(args))?;
         if !output.status.success() {
             return Err(Error::new(format!("{} does not answer", self.program.display()))
                 .because(String::from_utf8_lossy(&output.stderr).trim())
@@ -90,8 +91,8 @@ impl Engine {
     /// The options that make the container's files belong to the calling user.
     pub fn user_options(&self, env: &Env) -> Result<Vec<String>> {
         let is_root = getuid().is_root();
-        if self.is_podman {
-            return Ok(if is_root { Vec::new() } else { vec!["--userns=keep-id".to_owned()] });
+        if self.is_podman && !is_root {
+            return Ok(vec!["--userns=keep-id".to_owned()]);
         }
         // Rootless Docker maps its root to the calling user, and any other id to a stranger.
         if !is_root

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use crate::Result;
 use crate::env::{Env, PROGRAM_IN_CONTAINER};
+use crate::exec::process;
 
 const FOLDER: &str = "/.cudapack";
 pub struct Program {
@@ -21,7 +22,7 @@ impl Program {
         // This is what `ldd` does. A static program has no loader, and just prints its version.
         let mut listing = Command::new(&program);
         listing.arg("--version").env_clear().envs(&env.vars).env_remove("LD_PRELOAD");
-        let listing = listing.env("LD_TRACE_LOADED_OBJECTS", "1").output()?.stdout;
+        let listing = process::output(listing.env("LD_TRACE_LOADED_OBJECTS", "1"))?.stdout;
         Ok(Self::from_listing(program, &String::from_utf8_lossy(&listing)))
     }
 

@@ -165,6 +165,20 @@ fn a_server_that_a_wrapper_starts_outlives_the_build() {
 }
 
 #[test]
+fn a_question_to_a_container_engine_dies_with_the_program() {
+    let mut project = Sandbox::quick("", &[("k.cu", KERNEL), ("engine", "#!/bin/sh\nsleep 600\n")]);
+    let engine = project.root.join("engine");
+    stdout(Command::new("chmod").arg("+x").arg(&engine));
+    project.env.insert("CUDAPACK_CONTAINER_ENGINE".into(), engine.display().to_string());
+
+    let running = Running::start(&project, &["build", "--container"]);
+    until("the engine is asked", || running.find("sleep").is_some());
+    kill_process(running.pid(), Signal::KILL).unwrap();
+    until("the question has ended", || running.processes().is_empty());
+    assert_eq!(running.finish().0.signal(), Some(Signal::KILL.as_raw()));
+}
+
+#[test]
 fn a_grandchild_stops_goes_on_and_dies_with_the_program() {
     // The assembler, which the compiler starts, waits for ever to read this pipe.
     let project = Sandbox::quick("", &[]);
