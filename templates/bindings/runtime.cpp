@@ -149,8 +149,8 @@ void explain(int error) {
             }
             ADD("The NVIDIA driver is too old: it supports CUDA %d.%d, and %s was built with CUDA %d.%d. Update the driver.",
                 driver / 1000, driver % 1000 / 10, OWN(file_name), toolkit / 1000, toolkit % 1000 / 10);
-            // No toolkit before CUDA 12 can be installed.
-            if (driver >= 12000) ADD(" Or rebuild with `cuda = \"%d.%d\"`.", driver / 1000, driver % 1000 / 10);
+            // No toolkit before CUDA 12 can be installed, and some drivers' releases, as 12.7, never had one.
+            if (driver >= 12000) ADD(" Or rebuild with `cuda = \"<=%d.%d\"`.", driver / 1000, driver % 1000 / 10);
             break;
         case NO_DEVICE:
             ADD("The NVIDIA driver sees no GPU. Check `nvidia-smi` and CUDA_VISIBLE_DEVICES.");

@@ -239,6 +239,18 @@ mod tests {
         }
     }
 
+    #[test]
+    fn an_architecture_that_the_toolkit_lacks_gets_a_remedy_that_exists() {
+        for (list, remedy) in [
+            ("37", "121, since CUDA 12 and later have nothing for GPUs before Maxwell"),
+            ("50", "121, or choose an older toolkit, as in `cuda = \"12.9\"`"),
+            ("101", "121, or choose another toolkit with the `cuda` key"),
+        ] {
+            let hint = resolve(Some(list), &[]).unwrap_err().hint.unwrap();
+            assert!(hint.starts_with("use one of 75, 80") && hint.ends_with(remedy), "{hint}");
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
         #[test]

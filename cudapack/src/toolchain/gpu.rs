@@ -183,4 +183,19 @@ mod tests {
             assert!(found.iter().zip(expected).all(|(error, text)| error.message.contains(text)));
         }
     }
+
+    #[test]
+    fn a_remedy_names_only_toolkits_that_can_be_installed() {
+        let targets = Targets::with_fallback([Arch::plain(80)]);
+        for (machine, remedy) in [
+            ("80@11.8", "update the driver"),
+            ("80@12.4", "update the driver, or set `cuda = \"12\"`"),
+            ("61@13.0", "add 61 to `arch`, and set `cuda = \"12.9\"`"),
+            ("75@13.0", "add 75 to `arch`"),
+        ] {
+            let driver = described(machine).unwrap().unwrap();
+            let found = driver.objections(&targets, &Version::new(13, 0, 88));
+            assert_eq!(found[0].hint.as_deref(), Some(remedy));
+        }
+    }
 }

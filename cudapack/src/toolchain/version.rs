@@ -106,6 +106,8 @@ mod tests {
             ("12", [true, true, false, false]),
             ("12.9.1", [false, true, false, false]),
             ("^13.0", [false, false, true, true]),
+            ("<=12.7", [true, false, false, false]),
+            ("<=13.0", [true, true, true, false]),
             (">=12.5, <13.2", [false, true, true, false]),
         ] {
             let requirement: CudaRequirement = text.parse().unwrap();
