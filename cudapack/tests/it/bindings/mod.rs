@@ -156,7 +156,7 @@ fn a_failure_to_load_names_its_cause() {
     let project = Sandbox::quick("", &[("k.cu", KERNEL)]);
     let hosts = Hosts::new(&project.root, &project.build(&[]));
     let program = r#"class P { static void Main() {
-        try { System.Console.Write(Demo.Native.answer() + " " + Demo.Gpu.Problem); }
+        try { System.Console.Write(Demo.Native.answer() + " " + Demo.Gpu.Problem + "|"); }
         catch (System.DllNotFoundException e) { System.Console.Write(e.Message); } } }"#;
     let mut commands = [hosts.dotnet(program, Form::Source), hosts.mono(program, Form::Source)];
     let library = hosts.dir.path().join("libdemo.so");
@@ -183,10 +183,21 @@ fn a_failure_to_load_names_its_cause() {
     std::fs::remove_file(&library).unwrap();
     expect(&mut commands, &["libdemo.so was not found"]);
 
+    // Mono can be given another C library: one without glibc's functions as musl is, or none.
+    for (target, words) in [("ld-linux-x86-64.so.2", "Alpine is not"), ("absent", "Linux or WSL")] {
+        let map = format!(
+            r#"<configuration><dllmap dll="libc.so.6" target="{target}"/></configuration>"#
+        );
+        let config = hosts.write("program.exe.config", map);
+        expect(&mut commands[1..], &[words]);
+        std::fs::remove_file(config).unwrap();
+    }
+
     // No real driver that old, or that empty, can be had for a test.
     std::fs::write(&library, original).unwrap();
     for (version, words) in [
-        (11040, ["42", "supports CUDA 11.4", "Update the driver."]),
+        (11040, ["42", "supports CUDA 11.4", "Update the driver.|"]),
+        (12070, ["42", "supports CUDA 12.7", "Or rebuild with `cuda = \"<=12.7\"`.|"]),
         (0, ["42", "No NVIDIA driver", "--gpus"]),
     ] {
         let driver = format!(
