@@ -75,7 +75,7 @@ pub fn audit(
         audit.needs(library, libraries, is_system);
         audit.symbols(library, libraries);
         audit.hygiene(library);
-        audit.faults.extend(glibc.and_then(|glibc| too_new(library, glibc)));
+        audit.faults.extend(glibc.and_then(|glibc| too_new(library, libraries, glibc)));
     }
     audit
 }
@@ -213,10 +213,11 @@ impl Audit {
 }
 
 /// The fault of a library that needs more than distributions with this glibc have.
-fn too_new(library: &Library, limit: GlibcVersion) -> Option<Fault> {
+fn too_new(library: &Library, all: &[Library], limit: GlibcVersion) -> Option<Fault> {
     let elf = &library.elf;
-    let runtime = elf.version_needs.iter().filter(|(file, _)| policy::is_runtime(file));
-    let floors = runtime.filter_map(|(_, version)| Some((policy::oldest_with(version)?, version)));
+    let is_theirs = |file: &str| policy::is_platform(file) && all.iter().all(|l| l.name != file);
+    let theirs = elf.version_needs.iter().filter(|(file, _)| is_theirs(file));
+    let floors = theirs.filter_map(|(_, version)| Some((policy::oldest_with(version)?, version)));
     let mut excess: Vec<_> = floors.filter(|(floor, _)| *floor > limit).collect();
     excess.sort_by(|a, b| b.cmp(a));
     excess.dedup();

@@ -22,6 +22,8 @@ pub struct Resolver<'a> {
     /// Whether to look beside a library that does not say so. A vendor's libraries often lie
     /// together and count on LD_LIBRARY_PATH.
     pub guess: bool,
+    /// Whether to take what NVIDIA's libraries open while they run.
+    pub follow_opens: bool,
     /// Told of each path that is looked at.
     pub watch: &'a dyn Fn(&Path),
 }
@@ -32,6 +34,7 @@ pub fn system_dirs(env: &Env) -> Vec<PathBuf> {
     let mut dirs: Vec<_> = variable.filter(|dir| dir.is_absolute()).collect();
     let included = std::fs::read_dir("/etc/ld.so.conf.d").into_iter().flatten().flatten();
     let mut files: Vec<_> = included.map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "conf"));
     files.sort();
     files.push("/etc/ld.so.conf".into());
     for text in files.iter().filter_map(|file| std::fs::read_to_string(file).ok()) {
@@ -61,7 +64,8 @@ impl Resolver<'_> {
             let (before, after) = if next == 0 { (None, beside) } else { (beside, None) };
             let dirs: Vec<_> =
                 named.iter().chain(&before).chain(&self.dirs).chain(&after).cloned().collect();
-            let opened = opened(needer, &found, self.cache)?;
+            let opened =
+                if self.follow_opens { opened(needer, &found, self.cache)? } else { Vec::new() };
             let linked = needer.elf.needed.iter().map(|need| (need.clone(), None));
             let needs: Vec<_> =
                 linked.chain(opened.into_iter().map(|(n, o)| (n, Some(o)))).collect();
@@ -123,13 +127,11 @@ pub fn opened(
         return Ok(Vec::new());
     }
     let real = fs_err::canonicalize(&library.path)?;
-    let names = [&library.name, &*real.file_name().unwrap_or_default().to_string_lossy()]
-        .map(str::to_owned);
     let called = |function: &str| {
         all.iter().flat_map(|l| &l.elf.imports).any(|import| import.name.contains(function))
     };
     let mut opened = Vec::new();
-    for rule in OPENED.iter().filter(|rule| names.iter().any(|name| name.starts_with(rule.by))) {
+    for rule in OPENED.iter().filter(|rule| library.name.starts_with(rule.by)) {
         if rule.only_for.is_none_or(called) {
             let search = || Ok(name_in(Elf::section(&map(&real)?, ".rodata")?, rule.stem));
             let name = match cache {

@@ -5,19 +5,22 @@ use crate::toolchain::{GlibcVersion, nvidia};
 
 /// The C and C++ runtimes, all of whose symbols carry a version.
 const RUNTIME: &str = "libc.so.6 libm.so.6 libdl.so.2 librt.so.1 libpthread.so.0 libutil.so.1 \
-    libanl.so.1 libresolv.so.2 libmvec.so.1 libnsl.so.1 libgcc_s.so.1 libstdc++.so.6 libatomic.so.1 \
+    libanl.so.1 libresolv.so.2 libmvec.so.1 libnsl.so.1 libgcc_s.so.1 libstdc++.so.6 \
     ld-linux-x86-64.so.2 ld-linux-aarch64.so.1";
 
-/// The rest of what the manylinux policies take for granted.
+/// The rest of what the manylinux policies take for granted. They allow libatomic too, but not on
+/// CentOS 7, and small installations of any distribution lack it.
 const PLATFORM: &str = "libz.so.1 libexpat.so.1 libGL.so.1 libX11.so.6 libXext.so.6 \
     libXrender.so.1 libICE.so.6 libSM.so.6 libglib-2.0.so.0 libgobject-2.0.so.0 libgthread-2.0.so.0";
 
-/// Link names of the driver's libraries, besides `nvidia-*`. They must match the kernel module.
-const DRIVER: &str = "cuda cudadebugger nvcuvid nvoptix EGL_nvidia GLX_nvidia dxcore";
+/// Link names of the driver's libraries, besides `nvidia-*` and `*_nvidia`. They must match the
+/// kernel module.
+const DRIVER: &str = "cuda cudadebugger nvcuvid nvoptix dxcore";
 
 /// How the link names of NVIDIA's libraries begin, besides those that a project can ask for.
 const NVIDIA: &str = "nvrtc nvvm nvToolsExt nvtx3interop nvperf_ cufile cudnn nccl cutensor \
-    cusparseLt cudss custatevec nvinfer nvonnxparser nvcomp nvshmem nvjpeg";
+    cusparseLt cudss custatevec nvinfer nvonnxparser nvcomp nvshmem nvjpeg cublasmp cufftMp \
+    cusolverMp";
 
 /// How the link names begin of those that the CUDA licence lists as redistributable.
 const REDISTRIBUTABLE: &str = "cudart cufft cublas nvblas cusparse cusolver curand npp nvjpeg \
@@ -27,20 +30,21 @@ const REDISTRIBUTABLE: &str = "cudart cufft cublas nvblas cusparse cusolver cura
 pub(super) struct Platform {
     pub glibc: GlibcVersion,
     pub example: &'static str,
-    newest: [&'static str; 3],
+    newest: [&'static str; 4],
 }
 
-const fn platform(minor: u16, example: &'static str, newest: [&'static str; 3]) -> Platform {
+const fn platform(minor: u16, example: &'static str, newest: [&'static str; 4]) -> Platform {
     Platform { glibc: GlibcVersion::new(2, minor), example, newest }
 }
 
+#[rustfmt::skip]
 pub(super) const PLATFORMS: [Platform; 6] = [
-    platform(17, "CentOS 7", ["GLIBCXX_3.4.19", "CXXABI_1.3.7", "GCC_4.8.0"]),
-    platform(27, "Ubuntu 18.04, RHEL 8", ["GLIBCXX_3.4.24", "CXXABI_1.3.11", "GCC_7.0.0"]),
-    platform(31, "Ubuntu 20.04, Debian 11", ["GLIBCXX_3.4.28", "CXXABI_1.3.12", "GCC_7.0.0"]),
-    platform(34, "RHEL 9", ["GLIBCXX_3.4.29", "CXXABI_1.3.13", "GCC_7.0.0"]),
-    platform(35, "Ubuntu 22.04, Debian 12", ["GLIBCXX_3.4.30", "CXXABI_1.3.13", "GCC_12.0.0"]),
-    platform(39, "Ubuntu 24.04", ["GLIBCXX_3.4.33", "CXXABI_1.3.15", "GCC_14.0.0"]),
+    platform(17, "CentOS 7", ["GLIBCXX_3.4.19", "CXXABI_1.3.7", "GCC_4.8.0", "ZLIB_1.2.5.2"]),
+    platform(27, "Ubuntu 18.04, RHEL 8", ["GLIBCXX_3.4.24", "CXXABI_1.3.11", "GCC_7.0.0", "ZLIB_1.2.9"]),
+    platform(31, "Ubuntu 20.04, Debian 11", ["GLIBCXX_3.4.28", "CXXABI_1.3.12", "GCC_7.0.0", "ZLIB_1.2.9"]),
+    platform(34, "RHEL 9", ["GLIBCXX_3.4.29", "CXXABI_1.3.13", "GCC_7.0.0", "ZLIB_1.2.9"]),
+    platform(35, "Ubuntu 22.04, Debian 12", ["GLIBCXX_3.4.30", "CXXABI_1.3.13", "GCC_12.0.0", "ZLIB_1.2.9"]),
+    platform(39, "Ubuntu 24.04", ["GLIBCXX_3.4.33", "CXXABI_1.3.15", "GCC_14.0.0", "ZLIB_1.2.12"]),
 ];
 
 /// Splits `GLIBCXX_3.4.19` into its family and its numbers.
@@ -52,6 +56,7 @@ pub(super) fn split_version(version: &str) -> Option<(&str, Vec<u16>)> {
 /// The oldest glibc whose distributions have this version of a runtime library's symbols.
 pub(super) fn oldest_with(version: &str) -> Option<GlibcVersion> {
     match version {
+        "CXXABI_FLOAT128" => return Some(GlibcVersion::new(2, 24)),
         "GLIBC_ABI_DT_RELR" => return Some(GlibcVersion::new(2, 36)),
         "GLIBC_ABI_GNU2_TLS" | "GLIBC_ABI_DT_X86_64_PLT" => return Some(GlibcVersion::new(2, 42)),
         _ => {}
@@ -73,7 +78,7 @@ pub(super) fn oldest_with(version: &str) -> Option<GlibcVersion> {
 
 /// A library that another one opens while it runs.
 pub(super) struct Opened {
-    /// How the real file name of the opening library begins.
+    /// How the file name of the opening library begins.
     pub by: &'static str,
     /// How the opened name begins. The rest of it is read from the opening library.
     pub stem: &'static str,
@@ -83,11 +88,10 @@ pub(super) struct Opened {
     pub optional: bool,
 }
 
-pub(super) const OPENED: [Opened; 7] = [
+pub(super) const OPENED: [Opened; 6] = [
     Opened { by: "libnvrtc.so", stem: "libnvrtc-builtins.so.", only_for: None, optional: false },
     Opened { by: "libnvrtc.alt", stem: "libnvrtc-builtins.alt.", only_for: None, optional: false },
-    Opened { by: "libcublasLt.so.12.0.", stem: "libnvrtc.so.", only_for: None, optional: true },
-    Opened { by: "libcublasLt.so.12.1.", stem: "libnvrtc.so.", only_for: None, optional: true },
+    Opened { by: "libcublasLt.so", stem: "libnvrtc.so.", only_for: None, optional: true },
     Opened { by: "libcufft.so", stem: "libnvJitLink.so.", only_for: None, optional: true },
     Opened { by: "libcufft.so", stem: "libnvJitLink.so.", only_for: CALLBACK, optional: false },
     Opened { by: "libcufft.so", stem: "libnvrtc.so.", only_for: CALLBACK, optional: false },
@@ -111,7 +115,8 @@ pub fn is_platform(file: &str) -> bool {
 }
 
 pub fn is_driver(file: &str) -> bool {
-    listed(DRIVER, link_name(file)) || file.starts_with("libnvidia-")
+    let name = link_name(file);
+    listed(DRIVER, name) || file.starts_with("libnvidia-") || name.ends_with("_nvidia")
 }
 
 pub fn is_nvidia(file: &str) -> bool {
@@ -122,5 +127,38 @@ pub fn is_nvidia(file: &str) -> bool {
 /// Whether the CUDA licence is known to allow shipping this library of NVIDIA's.
 pub fn is_redistributable(file: &str) -> bool {
     let name = link_name(file);
-    prefixed(REDISTRIBUTABLE, name) && !listed("cusolverMg cusparseLt nvjpeg2k", name)
+    prefixed(REDISTRIBUTABLE, name)
+        && !listed("cublasmp cufftMp cusolverMg cusolverMp cusparseLt nvjpeg2k", name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn symbol_versions_have_the_floors_of_the_manylinux_policies() {
+        for (version, floor) in [
+            ("GLIBCXX_3.4.19", Some(17)),
+            ("GLIBCXX_3.4.29", Some(34)),
+            ("CXXABI_TM_1", None),
+            ("CXXABI_FLOAT128", Some(24)),
+            ("GLIBC_ABI_DT_RELR", Some(36)),
+            ("ZLIB_1.2.5.2", Some(17)),
+            ("ZLIB_1.2.9", Some(27)),
+        ] {
+            assert_eq!(oldest_with(version).map(|glibc| glibc.minor), floor, "{version}");
+        }
+    }
+
+    #[test]
+    fn each_library_has_its_owner() {
+        assert!(!is_platform("libatomic.so.1") && !is_platform("libgomp.so.1"));
+        let driver = ["libnvidia-ml.so.1", "libGLESv2_nvidia.so.2", "libvdpau_nvidia.so.1"];
+        assert!(driver.into_iter().all(is_driver) && !is_driver("libcudart.so.12"));
+        for file in ["libcufftMp.so.11", "libcusolverMp.so.0", "libcudnn.so.9", "libnvfatbin.so.12"]
+        {
+            assert!(is_nvidia(file) && !is_redistributable(file), "{file}");
+        }
+        assert!(["libcublasLt.so.12", "libnvJitLink.so.12"].into_iter().all(is_redistributable));
+    }
 }

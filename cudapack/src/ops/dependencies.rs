@@ -22,20 +22,29 @@ pub(super) struct Dependencies<'a> {
 impl Dependencies<'_> {
     /// `root`, then the libraries to bundle with it.
     pub fn closure(&self, root: Library) -> Result<Vec<Library>> {
-        self.resolve(root, &self.project.link)
+        self.resolver(&self.project.link).closure(root)
     }
 
     /// Whether anything that is loaded with `root`, bundled or not, uses the shared libstdc++.
     pub fn use_shared_libstdcxx(&self, root: Library) -> bool {
-        let all = self.resolve(root, &BTreeMap::new()).unwrap_or_default();
-        // One that lists it and uses none of its symbols, as nvrtc's builtins do, throws nothing.
+        let link = BTreeMap::new();
+        let resolver = Resolver { follow_opens: false, ..self.resolver(&link) };
+        let all = resolver.closure(root).unwrap_or_default();
+        // One that lists it and uses none of its symbols throws nothing.
         let mut versions = all.iter().skip(1).flat_map(|library| &library.elf.version_needs);
         versions.any(|(file, _)| file == "libstdc++.so.6")
     }
 
-    fn resolve(&self, root: Library, link: &BTreeMap<String, Linkage>) -> Result<Vec<Library>> {
+    fn resolver<'a>(&'a self, link: &'a BTreeMap<String, Linkage>) -> Resolver<'a> {
         let Self { cache, watch, .. } = *self;
-        Resolver { dirs: self.dirs(), link, cache: Some(cache), guess: true, watch }.closure(root)
+        Resolver {
+            dirs: self.dirs(),
+            link,
+            cache: Some(cache),
+            guess: true,
+            follow_opens: true,
+            watch,
+        }
     }
 
     /// The linker's folders in the linker's order, so that the file that was linked is the one

@@ -22,7 +22,7 @@ const COMPAT: &str = "libstdcxx-compat.c";
 const STATIC_NEEDS: [(&str, &[&str]); 6] = [
     ("cublas", &["cublasLt"]),
     ("cufftw", &["cufft"]),
-    ("cusolver", &["cublas", "cublasLt", "cusparse", "nvJitLink", "cusolver_lapack", "metis"]),
+    ("cusolver", &["cublas", "cusparse", "cusolver_lapack", "cusolver_metis", "metis"]),
     ("cusparse", &["nvJitLink"]),
     ("nvJitLink", &["nvptxcompiler"]),
     ("nvrtc", &["nvrtc-builtins", "nvptxcompiler"]),
@@ -199,10 +199,17 @@ impl Link<'_> {
         self.project.lib_dirs.iter().chain(&self.flags.toolchain.lib_dirs)
     }
 
+    fn has(&self, file: &str) -> bool {
+        self.lib_dirs().any(|dir| self.project.root.join(dir).join(file).is_file())
+    }
+
     /// The `-l` options, as `[link]` has them.
     fn libs(&self) -> Vec<String> {
         let linkage = |lib: &str| self.project.link.get(lib).copied();
-        let named = self.project.libs.iter().chain(self.inferred_libs).map(String::as_str);
+        // Many headers include cuda.h for its types, and not every toolkit has the driver's stub.
+        let inferred =
+            self.inferred_libs.iter().filter(|lib| *lib != "cuda" || self.has("libcuda.so"));
+        let named = self.project.libs.iter().chain(inferred).map(String::as_str);
         let mut options = Vec::new();
         for lib in named.filter(|lib| !["cudart", "stdc++"].contains(lib)) {
             match linkage(lib) {
@@ -221,20 +228,23 @@ impl Link<'_> {
 
     /// One of NVIDIA's static libraries, and those of its companions that this toolkit has.
     fn nvidia_static(&self, lib: &str) -> Vec<String> {
-        let exists = |file: &String| {
-            self.lib_dirs().any(|dir| self.project.root.join(dir).join(file).is_file())
-        };
+        let exists = |file: &String| self.has(file);
         // cuFFT's other static form has callbacks, for which the whole library is device-linked.
         let archive = |lib: &str| {
             let plain = Some(format!("lib{lib}_static_nocallback.a")).filter(exists);
             plain.unwrap_or_else(|| format!("lib{lib}_static.a"))
         };
-        let listed = STATIC_NEEDS.iter().filter(|(name, _)| *name == lib).flat_map(|row| row.1);
-        let companions = listed.chain(lib.starts_with("npp").then_some(&"nppc"));
-        let companions = companions.map(|lib| archive(lib)).chain(["libculibos.a".into()]);
+        let companions = static_needs(lib).into_iter().map(archive).chain(["libculibos.a".into()]);
         let files = [archive(lib)].into_iter().chain(companions.filter(exists));
         files.map(|file| format!("-l:{file}")).collect()
     }
+}
+
+/// The static libraries that one of NVIDIA's needs, directly or through the others.
+fn static_needs(lib: &str) -> Vec<&'static str> {
+    let listed = STATIC_NEEDS.iter().filter(|(name, _)| *name == lib).flat_map(|row| row.1);
+    let all = listed.flat_map(|need| std::iter::once(*need).chain(static_needs(need)));
+    all.chain(lib.starts_with("npp").then_some("nppc")).collect()
 }
 
 fn for_linker(flags: &[&str]) -> Vec<String> {
@@ -245,4 +255,15 @@ fn for_linker(flags: &[&str]) -> Vec<String> {
 fn group(libraries: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
     let start = ["-Wl,--start-group".to_owned()].into_iter();
     start.chain(libraries).chain(["-Wl,--end-group".to_owned()])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_static_library_brings_the_needs_of_its_needs() {
+        assert_eq!(
+            super::static_needs("cusolver").join(" "),
+            "cublas cublasLt cusparse nvJitLink nvptxcompiler cusolver_lapack cusolver_metis metis"
+        );
+    }
 }

@@ -24,7 +24,7 @@ const fn base(name: &'static str, headers: &'static [&'static str]) -> Library {
 }
 
 pub const LIBRARIES: &[Library] = &[
-    base("cuda", &[]),
+    base("cuda", &["cuda.h"]),
     base("cudadevrt", &[]),
     base("cudart", &[]),
     row("cublas", &["cublas_v2.h", "cublas.h", "cublas_api.h", "cublasXt.h"], "libcublas"),

@@ -180,6 +180,22 @@ fn link_chooses_for_each_library() {
 }
 
 #[test]
+fn the_driver_is_linked_only_for_code_that_calls_it_and_libatomic_travels() {
+    let source = "#include <cuda.h>\nstruct Wide { long a, b, c; } wide, copy;\n\
+        extern \"C\" int version() { __atomic_load(&wide, &copy, 5); return CUDA_VERSION; }";
+    let project = Sandbox::quick("libs = [\"atomic\"]", &[("own.cpp", source)]);
+    let built = project.build(&[]);
+    assert_eq!(names(built.library().parent().unwrap()), ["libatomic.so.1", "libdemo.so"]);
+    assert!(!readelf("-d", built.library()).contains("libcuda.so"));
+    assert_eq!(project.load(built.library(), "version"), "12090");
+
+    project.edit("own.cpp", "return CUDA_VERSION", "return cuInit(0)");
+    let built = project.build(&[]);
+    assert!(readelf("-d", built.library()).contains("[libcuda.so.1]"));
+    assert_eq!(names(built.library().parent().unwrap()).len(), 2);
+}
+
+#[test]
 fn what_would_not_load_is_refused_by_name_and_nothing_is_written() {
     let project = Sandbox::new(&[("cudapack.toml", "glibc = \"2.17\"")]);
     let refusal = || {
@@ -200,6 +216,15 @@ fn what_would_not_load_is_refused_by_name_and_nothing_is_written() {
     let recent = "long getrandom(); int dep() { return getrandom(0, 0, 0); }";
     project.c_library("a/libdep.so", recent, "");
     expect(&["libdep.so would not load on a system with glibc 2.17", "getrandom@GLIBC_2.25"]);
+    project.write("z.map", "ZLIB_1.2.9 { global: *; };");
+    project.c_library(
+        "z/libz.so.1",
+        "int newer;",
+        "-Wl,-soname,libz.so.1,--version-script=@/z.map",
+    );
+    let zipper = "extern int newer; int dep() { return newer; }";
+    project.c_library("a/libdep.so", zipper, "@/z/libz.so.1");
+    expect(&["libdep.so would not load on a system with glibc 2.17", "newer@ZLIB_1.2.9"]);
     project.c_library("a/libdep.so", "int other;", "");
     expect(&["libtop.so uses dep, which none of its libraries defines"]);
     project.write("a/libdep.so", &good[..good.len() / 2]);
@@ -277,4 +302,15 @@ fn what_nvrtc_opens_while_it_runs_travels_with_it() {
     std::fs::remove_file(builtins).unwrap();
     assert_ne!(project.load(built.library(), "compile"), "0");
     assert!(!project.run(&["inspect".as_ref(), built.library().as_os_str()]).ok);
+}
+
+#[test]
+fn every_cublaslt_takes_along_the_nvrtc_that_it_names() {
+    let project = Sandbox::new(&[]);
+    let opener = "const char* opens() { return \"libnvrtc.so.13\"; }";
+    project.c_library("v/libcublasLt.so.13", opener, "-Wl,-soname,libcublasLt.so.13");
+    project.c_library("v/libnvrtc.so.13", "int compiler;", "");
+    project.c_library("libtop.so", "int top;", "@/v/libcublasLt.so.13 -Wl,-rpath,@/v");
+    let packed = project.pack(&["--prebuilt", "libtop.so"]);
+    assert!(project.untar(&packed.archives[1]).join("lib/libnvrtc.so.13").is_file());
 }

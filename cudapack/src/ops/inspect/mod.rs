@@ -74,6 +74,7 @@ fn lone_library(name: &str, path: &Path, options: &InspectOptions, env: &Env) ->
     let system_dirs = bundle::system_dirs(env);
     let is_system = |need: &str| system_dirs.iter().any(|dir| dir.join(need).is_file());
     let resolver = Resolver {
+        follow_opens: true,
         dirs: Vec::new(),
         link: &BTreeMap::new(),
         cache: None,

@@ -74,10 +74,14 @@ impl Part {
             return Vec::new();
         };
         let kinds = if name.contains("_static") { &["dev", "static"][..] } else { &["dev"] };
-        let part = |kind| {
+        let part = |kind: &&str| {
             let specs = vec![format!("cuda-version {major}.{minor}.*"), format!("{stem}-{kind}")];
             let title = format!("{stem}-{kind} for CUDA {major}.{minor}");
-            Self::new(format!("{stem}-{kind}-{major}.{minor}"), title, specs, SYSROOTS[1])
+            // The static libraries use culibos, which CUDA 13 took out of cudart's package.
+            let extras =
+                (*kind == "static" && major >= 13).then(|| "cuda-culibos-static".to_owned());
+            let label = format!("{stem}-{kind}-{major}.{minor}");
+            Self { extras: Vec::from_iter(extras), ..Self::new(label, title, specs, SYSROOTS[1]) }
         };
         let companions = nvidia::companions(stem).iter();
         let companions =
@@ -88,5 +92,20 @@ impl Part {
     pub fn dotnet() -> Self {
         let specs = vec![format!("dotnet-sdk {DOTNET}.*")];
         Self::new(format!("dotnet-{DOTNET}"), format!("the .NET {DOTNET} SDK"), specs, SYSROOTS[1])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_static_library_of_cuda_13_comes_with_culibos() {
+        let extras = |name, major| {
+            let parts = Part::library(name, &Version::new(major, 1, 0));
+            parts.into_iter().flat_map(|part| part.extras).collect::<String>()
+        };
+        assert_eq!(extras("curand_static", 13), "cuda-culibos-static");
+        assert_eq!(extras("curand_static", 12) + &extras("curand", 13), "");
     }
 }
