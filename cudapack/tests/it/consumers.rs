@@ -95,23 +95,27 @@ fn reference(version: &str) -> String {
 
 #[test]
 fn dotnet_runs_publishes_and_upgrades_through_a_transitive_reference() {
-    let project = project("assembly");
+    let mut project = project("assembly");
+    project.env.insert("SOURCE_DATE_EPOCH".into(), "1000000000".into());
     project.pack(&[]);
     let solution = Solution::new(&project);
     solution.add("Middle", None, "", &reference("1.2.0"));
     solution.add("App", Some(PROGRAM), "", "<ProjectReference Include='../Middle/Middle.csproj'/>");
+    let bindings = "target/cudapack/release/bindings/Acme.Demo.cs";
+    solution
+        .0
+        .write(&format!("App/{bindings}"), std::fs::read(project.root.join(bindings)).unwrap());
     let publish = "publish App -r linux-x64 --self-contained false -o";
     assert_eq!(solution.dotnet("run --project App"), "42");
     solution.dotnet(&format!("{publish} out"));
     assert_eq!(solution.run("out/App"), "42");
 
-    // The new library has the old one's size and an earlier date, and must still replace it.
-    let mut project = project;
-    project.env.insert("SOURCE_DATE_EPOCH".into(), "1000000000".into());
+    // The new library has the old one's size and date, and must still replace it.
     project.edit("k.cu", "+ 2", "+ 3");
     project.edit("cudapack.toml", "1.2.0", "1.2.1");
     project.pack(&[]);
     solution.add("Middle", None, "", &reference("1.2.1"));
+    assert_eq!(solution.dotnet("run --project App"), "43");
     solution.dotnet(&format!("{publish} out"));
     assert_eq!(solution.run("out/App"), "43");
 
