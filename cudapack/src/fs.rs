@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// How the name of anything unfinished begins.
 pub const PARTIAL: &str = ".cudapack-partial-";
@@ -29,32 +29,44 @@ pub fn write_with<T>(path: &Path, fill: impl FnOnce(&mut File) -> Result<T>) -> 
     attempt().context(|| format!("could not write {}", path.display()))
 }
 
-/// Replaces the folder at `path` with one that `fill` has filled, if it succeeds.
-pub fn write_dir<T>(path: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    let staged: TempDir = partial(0o777).tempdir_in(parent(path)?)?;
-    let value = fill(staged.path())?;
-    swap(staged.path(), path).context(|| format!("could not replace {}", path.display()))?;
-    Ok(value)
+/// An empty folder beside `path`, in which to prepare what goes there.
+pub fn staging(path: &Path) -> io::Result<TempDir> {
+    partial(0o777).tempdir_in(parent(path)?)
 }
 
 /// Makes a folder that `fill` has filled, if it succeeds and nothing has come to be at `path`.
 pub fn create_dir(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let staged: TempDir = partial(0o777).tempdir_in(parent(path)?)?;
+    let staged = staging(path)?;
     fill(staged.path())?;
     std::fs::rename(staged.path(), path).context(|| format!("could not create {}", path.display()))
 }
 
 /// Moves `new` to `path`, and whatever was at `path` out of the way.
-fn swap(new: &Path, path: &Path) -> io::Result<()> {
+pub fn swap(new: &Path, path: &Path) -> io::Result<()> {
     if renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).is_ok() {
         return Ok(());
     }
     // There is nothing to exchange with, or this file system (NFS, WSL's drives) cannot.
-    let old = partial(0o777).tempdir_in(parent(path)?)?;
+    let old = staging(path)?;
     if path.exists() {
         std::fs::rename(path, old.path())?;
     }
     std::fs::rename(new, path)
+}
+
+/// The refusal to write over what is at `path`.
+pub fn in_the_way(path: &Path) -> Error {
+    Error::new(format!(
+        "{} is in the way, and cudapack is not known to have made it",
+        path.display()
+    ))
+    .hint("move or remove it, or pass another `--target-dir`")
+}
+
+/// Removes the folders above `path`, as far as `top`, until one still holds something.
+pub fn remove_empty_parents(path: &Path, top: &Path) {
+    let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
+    _ = folders.try_for_each(std::fs::remove_dir);
 }
 
 /// What is being written in `folder`, or was when its writer was killed.
@@ -104,7 +116,6 @@ fn parent(path: &Path) -> io::Result<&Path> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Error;
 
     #[test]
     fn a_lock_holds_though_its_last_holder_removed_the_file() {
@@ -120,20 +131,11 @@ mod tests {
     }
 
     #[test]
-    fn a_failed_write_leaves_the_old_folder_whole() {
+    fn a_new_folder_never_takes_the_place_of_one_with_files() {
         let dir = tempfile::tempdir().unwrap();
         let out = dir.path().join("out");
-        write_dir(&out, |staged| write(&staged.join("a"), "first")).unwrap();
-        let failed = write_dir(&out, |staged| {
-            write(&staged.join("a"), "second")?;
-            Err::<(), _>(Error::new("no space"))
-        });
-        assert!(failed.is_err());
-        assert_eq!(std::fs::read_to_string(out.join("a")).unwrap(), "first");
-
-        write_dir(&out, |staged| write(&staged.join("b"), "third")).unwrap();
-        assert!(!out.join("a").exists() && out.join("b").exists());
-        assert!(create_dir(&out, |_| Ok(())).is_err() && out.join("b").exists());
+        create_dir(&out, |staged| write(&staged.join("a"), "first")).unwrap();
+        assert!(create_dir(&out, |_| Ok(())).is_err() && out.join("a").exists());
         assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 1);
     }
 }

@@ -52,8 +52,7 @@ impl Origin {
     }
 
     fn around(cwd: &Path, package: Option<&str>) -> Result<Self> {
-        let has_manifest = |folder: &&Path| MANIFESTS.iter().any(|m| folder.join(m).is_file());
-        let nearest = Self::folder(cwd.ancestors().find(has_manifest).unwrap_or(cwd))?;
+        let nearest = Self::folder(cwd.ancestors().find(|up| has_manifest(up)).unwrap_or(cwd))?;
         // A plain folder inside a workspace is a project of its own.
         if nearest.is_project() || package.is_some() { Ok(nearest) } else { Self::folder(cwd) }
     }
@@ -158,6 +157,10 @@ impl Origin {
         let cargo = || self.cargo.as_ref().map(|cargo| &cargo.manifest);
         self.own.as_ref().or_else(cargo).map(|document| document.path.clone())
     }
+}
+
+pub fn has_manifest(folder: &Path) -> bool {
+    MANIFESTS.iter().any(|name| folder.join(name).is_file())
 }
 
 fn parent(path: &Path) -> &Path {

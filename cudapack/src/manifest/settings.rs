@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::cargo::Cargo;
 use super::document::{Node, each, strings};
 use super::paths::search_folder;
-use super::select::Origin;
+use super::select::{Origin, has_manifest};
 use super::sources::Pattern;
 use super::{CompileSettings, Linkage, Metadata, Nuget, Overrides, Project, names, sources};
 use crate::arch::ArchRequest;
@@ -55,6 +55,7 @@ pub fn project(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<Proj
 }
 
 /// The members of a workspace share one target folder, so each takes a folder of its own in it.
+/// So do loose files that would share a project's.
 pub fn target_dir(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<PathBuf> {
     let option = overrides.target_dir.as_ref().map(|folder| env.cwd.join(folder));
     let shared = match (option.or_else(|| env.path("CARGO_TARGET_DIR")), &origin.cargo) {
@@ -63,6 +64,12 @@ pub fn target_dir(origin: &Origin, overrides: &Overrides, env: &Env) -> Result<P
         (None, None) if origin.loose.is_empty() => origin.root.join("target"),
         (None, None) => env.cwd.join("target"),
     };
+    if let Some(file) = origin.loose.first().and_then(|file| file.file_name()) {
+        let reach = if env.get("CARGO_TARGET_DIR").is_some() { usize::MAX } else { 1 };
+        if overrides.target_dir.is_none() && env.cwd.ancestors().take(reach).any(has_manifest) {
+            return Ok(shared.join(file));
+        }
+    }
     let member = origin.cargo.as_ref().map(Cargo::member_name).transpose()?.flatten();
     Ok(member.into_iter().fold(shared, |shared, name| shared.join(name)))
 }

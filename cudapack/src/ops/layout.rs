@@ -17,7 +17,7 @@ use crate::manifest::{Linkage, Project};
 use crate::package::{Entries, sha256};
 use crate::plan::Profile;
 use crate::toolchain::Toolchain;
-use crate::{Error, Result, fs};
+use crate::{Error, Result};
 
 /// The file that says what a folder or a package holds, and where it runs.
 pub const RECORD: &str = "cudapack.json";
@@ -74,7 +74,7 @@ pub(super) fn write(contents: &Contents, cache: &Cache, reporter: &dyn Reporter)
     let dir = Folder::of(contents.project).output(contents.profile);
     let rid = contents.libraries[0].elf.machine.rid();
     let native = PathBuf::from(format!("runtimes/{rid}/native"));
-    fs::write_dir(&dir, |staged| {
+    super::own_files::replace(&dir, |staged| {
         fs_err::create_dir_all(staged.join(&native))?;
         Writer { contents, cache, reporter, previous: &dir, staged, native }.write()
     })

@@ -18,6 +18,7 @@ mod library;
 pub mod managed;
 #[cfg(feature = "cli")]
 pub mod new;
+mod own_files;
 #[cfg(feature = "cli")]
 pub mod own_package;
 #[cfg(feature = "cli")]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::deflate::Spool;
 use super::release::CONTENT_LABEL;
@@ -19,6 +20,12 @@ pub struct Archive {
     pub path: PathBuf,
     pub size: u64,
     pub sha256: String,
+}
+
+impl Archive {
+    fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
 }
 
 /// What [`write`] made.
@@ -37,9 +44,7 @@ pub fn write(
     jobs: usize,
     reporter: &dyn Reporter,
 ) -> Result<Written> {
-    fs_err::create_dir_all(folder)?;
-    // Beside the folder, since NuGet also reads the packages in a feed's subfolders.
-    let staging = tempfile::Builder::new().prefix(fs::PARTIAL).tempdir_in(folder.join(".."))?;
+    let staging = staging(folder)?;
     let contents = archives.iter().flat_map(|(_, entries)| entries.iter());
     let large: BTreeSet<&Path> = contents
         .filter_map(|(_, content)| match content {
@@ -70,37 +75,87 @@ pub fn write(
         results.into_iter().collect::<Result<_>>()
     })?;
 
-    publish(staging.path(), folder, archives.iter().map(|(name, _)| name).zip(&written).collect())?;
+    publish(staging.path(), folder, &written)?;
 
     let sizes = large.iter().map(|path| Ok((path.into(), spool.blocks(path)?.packed_size)));
     Ok(Written { archives: written, packed_sizes: sizes.collect::<Result<_>>()? })
 }
 
+/// Puts copies of archives that lie elsewhere into the folder.
+pub fn copy(folder: &Path, archives: &[Archive]) -> Result<()> {
+    let staging = staging(folder)?;
+    for archive in archives {
+        fs_err::copy(&archive.path, staging.path().join(archive.name()))?;
+    }
+    publish(staging.path(), folder, archives)
+}
+
+/// Beside the folder, since NuGet also reads the packages in a feed's subfolders.
+fn staging(folder: &Path) -> Result<TempDir> {
+    fs_err::create_dir_all(folder)?;
+    Ok(fs::staging(&fs_err::canonicalize(folder)?)?)
+}
+
 /// Moves archives into the folder, a feed that other versions and other members of a workspace
 /// share. Wherever this is cut off, each archive there is listed with its true hash, so the next
 /// `pack` or `clean` knows it.
-fn publish(staging: &Path, folder: &Path, new: BTreeMap<&String, &Archive>) -> Result<()> {
-    let mut sums = listed(folder);
-    let is_stale = |old: &String, hash: &mut String| {
-        new.get(old).is_some_and(|archive| archive.sha256 != *hash)
-            || new.keys().any(|name| supersedes(name, old))
+fn publish(staging: &Path, folder: &Path, archives: &[Archive]) -> Result<()> {
+    let new: BTreeMap<_, _> = archives.iter().map(|a| (a.name(), a.sha256.clone())).collect();
+    let (mut sums, other_lines) = read_sums(folder);
+    for name in new.keys() {
+        let path = folder.join(name);
+        // One that is listed and cannot be read is cudapack's, damaged.
+        if path.symlink_metadata().is_ok() && !is_own(&path).unwrap_or(sums.contains_key(name)) {
+            return Err(fs::in_the_way(&path));
+        }
+    }
+    let is_stale = |old: &String, hash: &mut String| match new.get(old) {
+        Some(new_hash) => new_hash != hash,
+        None => {
+            new.keys().any(|name| supersedes(name, old)) && is_own(&folder.join(old)) == Some(true)
+        }
     };
     let stale: Vec<_> = sums.extract_if(.., is_stale).collect();
-    sums.extend(new.iter().map(|(name, archive)| (name.to_string(), archive.sha256.clone())));
+    sums.extend(new.clone());
     let lines: String = sums.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
-    fs_err::write(staging.join(SUMS), lines)?;
+    fs_err::write(staging.join(SUMS), lines + &other_lines)?;
 
     stale.iter().try_for_each(|(name, _)| fs_err::remove_file(folder.join(name)))?;
-    let mut names = std::iter::once(SUMS).chain(new.keys().map(|name| name.as_str()));
+    let mut names = std::iter::once(SUMS).chain(new.keys().map(String::as_str));
     Ok(names.try_for_each(|name| fs_err::rename(staging.join(name), folder.join(name)))?)
 }
 
-/// The archives that `SHA256SUMS` lists and that are still there, with their hashes.
-pub fn listed(folder: &Path) -> BTreeMap<String, String> {
-    let text = std::fs::read_to_string(folder.join(SUMS)).unwrap_or_default();
-    let lines = text.lines().filter_map(|line| line.split_once("  "));
-    let present = lines.filter(|(_, name)| !name.contains('/') && folder.join(name).is_file());
-    present.map(|(hash, name)| (name.to_owned(), hash.to_owned())).collect()
+/// The archives that cudapack wrote there, then `SHA256SUMS` if it lists nothing else.
+pub fn own_files(folder: &Path) -> Vec<PathBuf> {
+    let (sums, other_lines) = read_sums(folder);
+    let paths = sums.keys().map(|name| folder.join(name));
+    let mut own: Vec<_> = paths.filter(|path| is_own(path) == Some(true)).collect();
+    own.extend((own.len() == sums.len() && other_lines.is_empty()).then(|| folder.join(SUMS)));
+    own
+}
+
+/// Whether an archive has cudapack's mark, since anyone can add to `SHA256SUMS`. `None` for a
+/// file that is no archive.
+fn is_own(path: &Path) -> Option<bool> {
+    let file = std::fs::File::open(path).ok()?;
+    if path.extension()? == "nupkg" { nupkg::is_own(file) } else { tarball::is_own(file) }
+}
+
+/// The hashes in `SHA256SUMS` of the folder's own files that are still there, and its lines of any
+/// other form.
+fn read_sums(folder: &Path) -> (BTreeMap<String, String>, String) {
+    let (mut sums, mut other_lines) = (BTreeMap::new(), String::new());
+    let text = std::fs::read(folder.join(SUMS)).unwrap_or_default();
+    for line in String::from_utf8_lossy(&text).lines() {
+        match line.split_once("  ").filter(|(hash, name)| hash.len() == 64 && !name.contains('/')) {
+            Some((hash, name)) if folder.join(name).is_file() => {
+                sums.insert(name.to_owned(), hash.to_owned());
+            }
+            Some(_) => {}
+            None => other_lines += &format!("{line}\n"),
+        }
+    }
+    (sums, other_lines)
 }
 
 /// Whether two names differ only in a version's content hash. Hashes have no order, so an old one

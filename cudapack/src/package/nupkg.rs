@@ -14,16 +14,17 @@ use super::deflate::{END, Spool};
 use super::dist::Archive;
 use super::release::{Identity, NOTICE, OWN_LICENSE, Release, extension, render};
 use super::{Content, Entries, sha256};
+use crate::cache::Digest;
 use crate::env::Env;
 use crate::{Error, Result};
 
 /// What NuGet escapes in a path, and unescapes when it reads one.
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
-/// A licence expression keeps its brackets in nuget.org's form of its address.
-const ESCAPED_IN_LICENSE: &AsciiSet = &ESCAPED.remove(b'(').remove(b')');
+/// A licence expression keeps its brackets and `+` in nuget.org's form of its address.
+const ESCAPED_IN_LICENSE: &AsciiSet = &ESCAPED.remove(b'(').remove(b')').remove(b'+');
 const CONTENT_TYPES: &str = "[Content_Types].xml";
-const PROPERTIES: &str = "package/services/metadata/core-properties/cudapack.psmdcp";
+pub(super) const PROPERTIES: &str = "package/services/metadata/core-properties/cudapack.psmdcp";
 /// nuget.org's limits on a text field and on an icon.
 const LONGEST_TEXT: usize = 4000;
 const LARGEST_ICON: u64 = 1 << 20;
@@ -56,6 +57,7 @@ pub fn entries(release: &Release, identity: &Identity) -> Result<Entries> {
         "homepage": metadata.homepage, "repository": metadata.repository, "commit": release.commit,
         "frameworks": frameworks,
         "has_source": release.managed.paths().any(|path| path.starts_with("contentFiles/")),
+        "record": Digest::of(&release.record).to_string(),
         "item": format!("Cudapack_{}", id.replace('-', "__").replace('.', "_")),
     });
     check_text(&facts)?;
@@ -79,6 +81,12 @@ pub fn seal(mut entries: Entries, id: &str, mut facts: Value) -> Result<Entries>
     Ok(entries)
 }
 
+/// Whether cudapack wrote this file, and nobody has signed it since. `None` if it is no zip.
+pub(super) fn is_own(file: File) -> Option<bool> {
+    let zip = zip::ZipArchive::new(file).ok()?;
+    Some(zip.index_for_name(PROPERTIES).is_some() && zip.index_for_name(".signature.p7s").is_none())
+}
+
 /// The folder in NuGet's cache that holds other bytes under this id and version, if there is one.
 /// NuGet never looks at a feed for a version that it has seen.
 pub fn cached_rival(package: &Archive, id: &str, version: &str, env: &Env) -> Option<PathBuf> {
@@ -90,14 +98,24 @@ pub fn cached_rival(package: &Archive, id: &str, version: &str, env: &Env) -> Op
 }
 
 /// An expression would claim the whole package, so one that bundles others' work gets the notice.
+/// So does one whose licence nuget.org would refuse as an expression.
 fn license(release: &Release) -> Option<Value> {
     let file =
         |path| json!({ "kind": "file", "text": path, "url": "https://aka.ms/deprecateLicenseUrl" });
     if !release.bundled().is_empty() || release.statics.iter().any(|name| name != "cudart") {
         return Some(file(NOTICE));
     }
-    let expression = release.license().as_deref().map(license_expression);
-    expression.or_else(|| release.metadata.license_file.as_ref().map(|_| file(OWN_LICENSE)))
+    let is_approved = |spdx: &spdx::Expression| {
+        spdx.requirements().all(|part| {
+            part.req.license.id().is_some_and(|id| id.is_osi_approved() || id.is_fsf_free_libre())
+                && part.req.addition.as_ref().is_none_or(|addition| addition.id().is_some())
+        })
+    };
+    match release.spdx().filter(is_approved) {
+        Some(spdx) => Some(license_expression(spdx.as_ref())),
+        None if release.metadata.license_file.is_some() => Some(file(OWN_LICENSE)),
+        None => release.license().map(|_| file(NOTICE)),
+    }
 }
 
 /// An SPDX expression, with the address that nuget.org demands beside it.

@@ -78,8 +78,7 @@ impl Release {
             return Err(Error::new(format!("the version `{version}` is too long for NuGet"))
                 .hint("keep it within 64 characters"));
         }
-        // MSBuild skips a copy when size and date are equal. With one date for all releases, a
-        // program would keep the old library after an upgrade.
+        // Many tools skip a copy when size and date are equal, so each release has a date of its own.
         let number = digest.bytes()[..8].iter().fold(0, |n, byte| n << 8 | u64::from(*byte));
         Ok(Identity { version, time: epoch.unwrap_or(DATES.0 + 2 * (number % DATES.1)) })
     }
@@ -101,10 +100,20 @@ impl Release {
         given.map_or_else(|| format!("The CUDA library lib{}.so.", self.name), str::to_owned)
     }
 
-    /// The SPDX expression, with Cargo's old `MIT/Apache-2.0` spelled out.
-    pub fn license(&self) -> Option<String> {
+    /// The licence as an SPDX expression, if it is one. Cargo's old `MIT/Apache-2.0` is spelled out.
+    pub fn spdx(&self) -> Option<spdx::Expression> {
         let spelled = self.metadata.license.as_deref()?.replace('/', " OR ");
-        Some(spelled.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|l| !l.is_empty())
+        // NuGet takes operators in upper case alone.
+        let operator =
+            |word: &str| ["AND", "OR", "WITH"].into_iter().find(|o| o.eq_ignore_ascii_case(word));
+        let words: Vec<_> = spelled.split_whitespace().map(|w| operator(w).unwrap_or(w)).collect();
+        spdx::Expression::parse(&words.join(" ")).ok()
+    }
+
+    /// The licence's name, whether or not SPDX knows it.
+    pub fn license(&self) -> Option<String> {
+        let written = self.metadata.license.as_deref().map(str::trim).filter(|l| !l.is_empty());
+        self.spdx().map(|spdx| spdx.as_ref().to_owned()).or(written.map(str::to_owned))
     }
 
     pub fn bundled(&self) -> &[Component] {

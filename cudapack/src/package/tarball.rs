@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use flate2::Crc;
 use serde_json::{Value, json};
@@ -12,8 +12,8 @@ use super::release::{Component, Identity, Release, render};
 use super::{Content, Entries};
 use crate::Result;
 
-/// Deflate, with no name, date or system.
-const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+/// Deflate, with no name, date or system, and a comment by which cudapack knows its own.
+const GZIP_HEADER: [u8; 19] = *b"\x1f\x8b\x08\x10\0\0\0\0\0\xffcudapack\0";
 const BLOCK: u64 = 512;
 
 /// The archive's name without its extension, and the one folder in it.
@@ -79,7 +79,11 @@ fn sbom(release: &Release, version: &str) -> Value {
         describe(library, library.version.as_deref(), license)
     });
     let own = release.components.first().map(|library| {
-        describe(library, Some(version), release.license().map(|l| json!({ "expression": l })))
+        let license = release.license().map(|name| match release.spdx() {
+            Some(_) => json!({ "expression": name }),
+            None => json!({ "license": { "name": name } }),
+        });
+        describe(library, Some(version), license)
     });
     let dependencies = release.components.iter().enumerate().map(|(index, library)| {
         let inside = statics.iter().filter(|_| index == 0).map(|library| &library.name);
@@ -94,6 +98,13 @@ fn sbom(release: &Release, version: &str) -> Value {
         "components": others.collect::<Vec<_>>(),
         "dependencies": dependencies.collect::<Vec<_>>(),
     })
+}
+
+/// Whether cudapack wrote this file. `None` if it is not gzipped.
+pub(super) fn is_own(mut file: File) -> Option<bool> {
+    let mut header = [0; GZIP_HEADER.len()];
+    file.read_exact(&mut header).ok()?;
+    header.starts_with(&GZIP_HEADER[..2]).then_some(header == GZIP_HEADER)
 }
 
 pub(super) fn write(entries: &Entries, time: u64, spool: &Spool, mut file: File) -> Result<()> {

@@ -53,7 +53,7 @@ fn the_consumer_restores_the_package_and_calls_it() {
     run(&[]);
     assert!(consumer.join("out/Acme.Geo.dll").exists());
 
-    for folder in ["consumer/out", "consumer/obj", "target/cudapack/restored"] {
+    for folder in ["consumer/out", "consumer/obj"] {
         std::fs::remove_dir_all(project.root.join(folder)).unwrap();
     }
     project.edit("cudapack.toml", "[nuget]", "[nuget]\nbindings = \"source\"");

@@ -19,10 +19,10 @@ use crate::cache::Cache;
 use crate::env::Env;
 use crate::event::{Event, Reporter};
 use crate::manifest::Project;
-use crate::package::dist::{Archive, SUMS};
+use crate::package::dist::{self, Archive, SUMS};
 use crate::package::sha256;
 use crate::toolchain::Toolchain;
-use crate::{Context, Error, Result, fs};
+use crate::{Context, Error, Result};
 pub use compare::Difference;
 
 /// Settings that are as far from the usual ones as settings get.
@@ -112,12 +112,7 @@ pub fn verify(
     }
     if !verdict.differences.is_empty() {
         let kept = Folder::of(project).join(REBUILT);
-        fs::write_dir(&kept, |staged| {
-            let copy = |archive: &Archive| {
-                fs_err::copy(&archive.path, staged.join(Reference::of(archive).name))
-            };
-            Ok(rebuilt.archives.iter().try_for_each(|archive| copy(archive).map(drop))?)
-        })?;
+        dist::copy(&kept, &rebuilt.archives)?;
         verdict.kept = Some(kept);
     }
     Ok(verdict)

@@ -23,6 +23,32 @@ fn clean_and_new_leave_alone_what_they_did_not_make() {
 }
 
 #[test]
+fn a_build_leaves_alone_the_users_files_and_the_project_around_a_loose_file() {
+    let source = "int answer(void) { return 42; }";
+    let project = Sandbox::quick("[nuget]\nbindings = \"source\"\n", &[("k.c", source)]);
+    let (top, release) =
+        (project.root.join("target"), project.root.join("target/cudapack/release"));
+    project.pack(&[]);
+    let theirs = ["release/bindings/Mine.cs", "dist/notes", "rebuilt/notes", "restored/a/a.nupkg"];
+    let theirs = theirs.map(|file| format!("target/cudapack/{file}"));
+    theirs.iter().for_each(|file| project.write(file, "theirs"));
+    project.edit("k.c", "42", "43");
+    assert_eq!(project.build(&[]).call("answer"), 43);
+    assert!(!release.join("symbols").exists());
+    project.pack(&[]);
+
+    let before = tree(&release);
+    let loose = project.build(&["k.c", "--arch=75"]);
+    assert!(loose.library().starts_with(top.join("k.c/cudapack/release")));
+    assert_eq!(tree(&release), before);
+
+    assert!(project.run(&["clean"]).ok && project.run(&["clean", "k.c"]).ok);
+    let mut expected = theirs.map(|file| project.root.join(file));
+    expected.sort();
+    assert_eq!(Vec::from_iter(files(&top)), expected);
+}
+
+#[test]
 fn an_odd_folder_is_only_a_name_and_the_environment_stays_out() {
     const SECRET: &str = "s3cr3t-of-the-environment";
     let mut release = Release::new();
