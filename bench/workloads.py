@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The projects that are timed and compared. Run alone, it only downloads their sources."""
+"""The projects that are timed and compared. Run alone, it downloads the named crates, or all, and prints where."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 from common import REPOSITORY, WORK, Event, cudapack, run
 
 ARCHS = (75, 80, 86, 89, 90, 100, 120)
-# Each crate's version, and the folders that hold its CUDA sources and their headers.
+# Each crate's version, and the folders that hold its sources and their headers.
 CRATES = {
     "darknet-sys": ("0.4.0", ["darknet/src", "darknet/include", "darknet/3rdparty/stb"]),
     "candle-kernels": ("0.11.1", ["src"]),
@@ -34,7 +35,7 @@ def admit_host_pass(root: Path) -> None:
 
 
 def crate(name: str) -> Path:
-    """The folder with a crate's CUDA sources, which cargo downloads the first time."""
+    """The folder with a crate's C, C++ and CUDA sources, which cargo downloads the first time."""
     version, folders = CRATES[name]
     target = WORK / "sources" / name
     if not target.exists():
@@ -43,11 +44,15 @@ def crate(name: str) -> Path:
         unpacked = next(cargo_home.glob(f"registry/src/*/{name}-{version}"))
         staged = target.with_suffix(".partial")
         for file in (file for folder in folders for file in (unpacked / folder).rglob("*")):
-            if file.suffix in (".cu", ".cuh", ".h", ".hpp"):
+            if file.suffix in (".c", ".cpp", ".cu", ".cuh", ".h", ".hpp"):
                 (staged / file.relative_to(unpacked)).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, staged / file.relative_to(unpacked))
         if name in ("candle-kernels", "dfdx"):
             admit_host_pass(staged)
+        if name == "llama-cpp-sys-2":
+            # CMake would fill in this header.
+            header = "llama.cpp/ggml/src/ggml-version.h"
+            (staged / header).write_text(re.sub(r"@\w+@", "0", (unpacked / f"{header}.in").read_text()))
         staged.rename(target)
     return target
 
@@ -172,5 +177,5 @@ TIMED = [
 ]
 
 if __name__ == "__main__":
-    for crate_name in CRATES:
+    for crate_name in sys.argv[1:] or CRATES:
         print(crate(crate_name))
