@@ -43,9 +43,9 @@ impl Token<'_> {
         self.starts_line && self.is("#")
     }
 
-    /// The column in `source`, counted in bytes from 1.
-    pub fn column(&self, source: &[u8]) -> usize {
-        self.offset - memchr::memrchr(b'\n', &source[..self.offset]).map_or(0, |end| end + 1) + 1
+    /// Where its line starts in `source`.
+    pub fn line_start(&self, source: &[u8]) -> usize {
+        memchr::memrchr(b'\n', &source[..self.offset]).map_or(0, |end| end + 1)
     }
 }
 

@@ -8,9 +8,11 @@ mod scan;
 
 pub use lexer::{Kind, Lexer};
 use lexer::{Token, is_word};
-use markers::Marker;
-pub use markers::rename_files;
+pub use markers::{Marker, rename_files};
 pub use scan::{Mention, code_hash, extern_device_variable, mentions};
+
+/// The most bytes of preprocessed text that are made or pruned.
+const LARGEST_TEXT: usize = 256 << 20;
 
 /// Makes a property test try the same cases every time.
 #[cfg(test)]

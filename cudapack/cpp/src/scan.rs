@@ -34,7 +34,10 @@ pub fn mentions(source: &[u8]) -> Vec<Mention> {
         let (start, quoted) = match (token.kind, token.text[0], open_angle) {
             (Kind::Header, ..) => (token.offset, false),
             (Kind::Literal, b'"', _) => (token.offset, true),
-            (Kind::Punctuator, b'>', Some(open)) => (open, false),
+            (Kind::Punctuator, b'>', Some(open)) => {
+                open_angle = None;
+                (open, false)
+            }
             (Kind::Punctuator, b'<', _) => {
                 open_angle = Some(token.offset);
                 continue;
@@ -64,7 +67,7 @@ pub fn code_hash(source: &[u8]) -> Option<blake3::Hash> {
         return None;
     }
     let mut code = Vec::with_capacity(source.len());
-    let mut end = 0;
+    let (mut end, mut line, mut line_start) = (0, 0, 0);
     for token in Lexer::new(source) {
         let gap = &source[end..token.offset];
         if token.kind == Kind::Other
@@ -75,7 +78,11 @@ pub fn code_hash(source: &[u8]) -> Option<blake3::Hash> {
         if token.starts_line || gap.len() > 1 {
             code.extend([0, u8::from(token.starts_line), u8::from(token.spaced)]);
             code.extend(token.line.to_le_bytes());
-            code.extend(token.column(source).to_le_bytes());
+            // Once for each line, since a generated table may be one line of megabytes.
+            if token.line != line {
+                (line, line_start) = (token.line, token.line_start(source));
+            }
+            code.extend((token.offset - line_start).to_le_bytes());
             // GCC takes a comment such as "falls through" as leave not to warn.
             code.push(gap.windows(4).any(|word| word.eq_ignore_ascii_case(b"fall")).into());
         } else {
@@ -164,6 +171,11 @@ mod tests {
     }
 
     #[test]
+    fn an_angle_opens_one_name() {
+        assert_eq!(mentions(b"#import <a> > > >").len(), 1);
+    }
+
+    #[test]
     fn only_comments_that_move_nothing_leave_the_hash_alone() {
         let hash = |source: &str| code_hash(source.as_bytes()).unwrap();
         let base = hash("int a; // one\nint b = __LINE__; char* s = \"// x\";\n");
@@ -174,6 +186,7 @@ mod tests {
         assert_ne!(base, hash("int a;\n// one\nint b = __LINE__; char* s = \"// x\";\n"));
         assert_ne!(base, hash("int a; // one\\\nint b = __LINE__; char* s = \"// x\";\n"));
         assert_ne!(base, hash("int a; // one\nint b = __LINE__; char* s = \"// y\";\n"));
+        assert_ne!(hash("a  b  c"), hash("a  b   c"));
         assert_ne!(hash("#define F(x) x"), hash("#define F/**/(x) x"));
     }
 

@@ -1,5 +1,6 @@
 //! The macros whose value the preprocessor computes.
 
+use super::limits::{LONGEST_LIST, at_most};
 use super::macros::BuiltIn;
 use super::pass::Pass;
 use super::token::{BUILT_IN, Class, Symbol, Tok};
@@ -30,7 +31,7 @@ impl Pass<'_> {
                 self.expect(Symbol::OPEN)?;
                 let operand = self.tokens_until(Symbol::CLOSE, true)?;
                 let operand =
-                    String::from_utf8_lossy(&self.spell(&operand, false)).replace(' ', "");
+                    String::from_utf8_lossy(&self.spell(&operand, false)?).replace(' ', "");
                 self.ask(format!("{spelled}({operand})"))
             }
             BuiltIn::Constant => self.ask(spelled),
@@ -53,7 +54,7 @@ impl Pass<'_> {
             b"<" => {
                 // Only a name that has come through a macro is open to expansion.
                 let tokens = self.tokens_until(Symbol::GREATER, self.contexts.len() > 1)?;
-                (self.spell(&tokens, false), false)
+                (self.spell(&tokens, false)?, false)
             }
             _ => return Err(Unsure("a malformed header name")),
         };
@@ -75,13 +76,14 @@ impl Pass<'_> {
                 token if token.is(end) => return Ok(tokens),
                 token => tokens.push(token),
             }
+            at_most(LONGEST_LIST, tokens.len())?;
         }
     }
 
     fn pragma_operator(&mut self, name: Tok) -> Result<()> {
         self.expect(Symbol::OPEN)?;
         let operand = self.tokens_until(Symbol::CLOSE, true)?;
-        let ([_], [b'"', quoted @ .., b'"']) = (&operand[..], &self.spell(&operand, false)[..])
+        let ([_], [b'"', quoted @ .., b'"']) = (&operand[..], &self.spell(&operand, false)?[..])
         else {
             return Err(Unsure("a malformed _Pragma"));
         };

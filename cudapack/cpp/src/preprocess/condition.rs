@@ -1,12 +1,12 @@
 //! Evaluates the expression of an `#if`.
 
+use super::limits::{DEEPEST_NESTING, LONGEST_LIST, at_most};
 use super::pass::Pass;
 use super::token::{Symbol, Tok};
 use super::{Result, Unsure};
 use crate::Kind;
 
 const MALFORMED: Unsure = Unsure("a condition that is malformed or overflows");
-const DEEPEST: usize = 200;
 
 /// A 64-bit integer, and whether it is unsigned.
 #[derive(Debug, Clone, Copy)]
@@ -35,6 +35,7 @@ impl Pass<'_> {
         let mut terms = Vec::new();
         while let Some(token) = self.next_solid(true)? {
             terms.push(self.term(token)?);
+            at_most(LONGEST_LIST, terms.len())?;
         }
         let mut parser = Parser { terms: &terms, pass: self, depth: 0 };
         let value = parser.expression(0, true).filter(|_| parser.terms.is_empty());
@@ -106,7 +107,7 @@ impl<'a> Parser<'a> {
     /// is only read, so it may divide by zero.
     fn expression(&mut self, floor: u8, live: bool) -> Option<Value> {
         self.depth += 1;
-        let mut left = (self.depth < DEEPEST).then(|| self.operand(live))??;
+        let mut left = (self.depth <= DEEPEST_NESTING).then(|| self.operand(live))??;
         while let operator = self.peek()
             && let Some(binding) = precedence(operator).filter(|binding| *binding >= floor)
         {

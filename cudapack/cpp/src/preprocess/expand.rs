@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::limits::{DEEPEST_NESTING, LONGEST_LIST, MOST_CONTEXTS, at_most};
 use super::macros::{Macro, Meaning};
 use super::pass::Pass;
 use super::token::{
@@ -9,10 +10,6 @@ use super::token::{
 };
 use super::{Result, Unsure};
 use crate::{Kind, Lexer};
-
-/// Past these, the input is left to the real preprocessor.
-const DEEPEST: usize = 1024;
-const MOST_TOKENS: usize = 1 << 26;
 
 /// Tokens that are read before the file's next ones.
 pub(super) struct Context {
@@ -55,12 +52,15 @@ impl Pass<'_> {
                 matches!(&meaning, Meaning::Macro(definition) if definition.parameters.is_some());
             self.outermost_line = (!takes_arguments).then_some(token.line);
         }
+        at_most(DEEPEST_NESTING, self.nesting + 1)?;
+        self.nesting += 1;
         let expanded = match meaning {
-            Meaning::Macro(definition) => self.expand(token, &definition)?,
-            Meaning::BuiltIn(built_in) => self.built_in(token, built_in)?,
-            Meaning::Undefined => false,
+            Meaning::Macro(definition) => self.expand(token, &definition),
+            Meaning::BuiltIn(built_in) => self.built_in(token, built_in),
+            Meaning::Undefined => Ok(false),
         };
-        Ok(if expanded { token.padding() } else { token })
+        self.nesting -= 1;
+        Ok(if expanded? { token.padding() } else { token })
     }
 
     #[inline(always)]
@@ -120,10 +120,8 @@ impl Pass<'_> {
     }
 
     fn push(&mut self, tokens: Rc<[Tok]>, source: Source) -> Result<()> {
-        self.expanded += tokens.len() + 1;
-        if self.contexts.len() >= DEEPEST || self.expanded > MOST_TOKENS {
-            return Err(Unsure("a very large expansion"));
-        }
+        self.spend(tokens.len() + 1)?;
+        at_most(MOST_CONTEXTS, self.contexts.len() + 1)?;
         self.contexts.push(Context { tokens, next: 0, source });
         Ok(())
     }
@@ -226,12 +224,14 @@ impl Pass<'_> {
     ) -> Result<()> {
         let mut index = 0;
         while let Some(token) = body.get(index).copied() {
+            at_most(LONGEST_LIST, out.len())?;
             let (is_first, after_paste) = (index == 0, index > 0 && body[index - 1].has(PASTED));
             index += 1;
             if variadic && token.is(Symbol::VA_OPT) {
                 let inner = parenthesized(&body[index..])
-                    .filter(|_| !after_paste && !token.has(STRINGIFIED));
-                let inner = inner.ok_or(Unsure("__VA_OPT__ with # or ##"))?;
+                    .filter(|_| !after_paste && !token.has(STRINGIFIED))
+                    .filter(|inner| !inner.iter().any(|token| token.is(Symbol::VA_OPT)));
+                let inner = inner.ok_or(Unsure("__VA_OPT__ with #, ## or another in it"))?;
                 index += inner.len() + 2;
                 out.extend((!is_first).then(|| token.padding()));
                 let rest = arguments.last_mut().expect("a variadic macro has one");
@@ -249,7 +249,7 @@ impl Pass<'_> {
             out.extend((!is_first && !after_paste).then(|| token.padding()));
             let start = out.len();
             if token.has(STRINGIFIED) {
-                out.push(self.stringify(&argument.raw));
+                out.push(self.stringify(&argument.raw)?);
             } else if after_paste
                 && is_rest
                 && out.last().is_some_and(|last| last.is(Symbol::COMMA))
@@ -289,6 +289,7 @@ impl Pass<'_> {
         let mut all = Vec::with_capacity(32);
         while let Some(token) = self.next()? {
             all.push(token);
+            at_most(LONGEST_LIST, all.len())?;
         }
         Ok(all)
     }
@@ -309,6 +310,7 @@ impl Pass<'_> {
                     .ok_or(Unsure("a paste with nothing"))?;
                 let text =
                     [self.symbols.text(left.symbol), self.symbols.text(right.symbol)].concat();
+                at_most(LONGEST_LIST, text.len()).and(self.spend(text.len()))?;
                 let joined = Lexer::new(&text).next().filter(|joined| joined.text == text);
                 left.class = Class::Real(joined.ok_or(Unsure("a paste that gives no token"))?.kind);
                 left.flags = left.flags & (SPACED | SYSTEM | BUILT_IN) | right.flags & PASTED;
@@ -320,14 +322,14 @@ impl Pass<'_> {
         Ok(out)
     }
 
-    fn stringify(&mut self, tokens: &[Tok]) -> Tok {
-        let text = [b"\"", &self.spell(tokens, true)[..], b"\""].concat();
+    fn stringify(&mut self, tokens: &[Tok]) -> Result<Tok> {
+        let text = [b"\"", &self.spell(tokens, true)?[..], b"\""].concat();
         let (symbol, flags) = (self.symbols.intern(&text), self.origin());
-        Tok { symbol, class: Class::Real(Kind::Literal), flags, ..Tok::SEAM }
+        Ok(Tok { symbol, class: Class::Real(Kind::Literal), flags, ..Tok::SEAM })
     }
 
     /// Tokens as text, with one space wherever there was white space between them.
-    pub(super) fn spell(&self, tokens: &[Tok], escaped: bool) -> Vec<u8> {
+    pub(super) fn spell(&mut self, tokens: &[Tok], escaped: bool) -> Result<Vec<u8>> {
         let (mut text, mut spacing) = (Vec::new(), Spacing::default());
         for token in tokens {
             if token.is_blank() {
@@ -342,8 +344,9 @@ impl Pass<'_> {
                     _ => text.push(*byte),
                 }
             }
+            at_most(LONGEST_LIST, text.len())?;
         }
-        text
+        self.spend(text.len()).map(|()| text)
     }
 }
 

@@ -8,6 +8,7 @@
 mod built_in;
 mod condition;
 mod expand;
+mod limits;
 mod macros;
 mod output;
 mod pass;
@@ -108,7 +109,7 @@ impl<'a> Preprocessor<'a> {
 
     /// Preprocesses `main`. `command_line` has the `-D`, `-U` and `-include` options as directives.
     pub fn run(&mut self, command_line: &str, main: &str) -> Result<Preprocessed> {
-        loop {
+        for _ in 0..limits::MOST_ROUNDS {
             let mut pass =
                 Pass::new(self.settings, self.surroundings, &mut self.symbols, &mut self.shared);
             let result = pass.run(File::of_text("<command-line>", command_line), main);
@@ -116,9 +117,10 @@ impl<'a> Preprocessor<'a> {
             if pass.unanswered.is_empty() {
                 return result;
             } else if !self.surroundings.learn(&pass.unanswered) {
-                return Err(Unsure("a question that the compiler did not answer"));
+                break;
             }
         }
+        Err(Unsure("a question that the compiler did not answer"))
     }
 }
 

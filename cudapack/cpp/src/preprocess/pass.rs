@@ -7,14 +7,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::expand::Context;
+use super::limits::{DEEPEST_INCLUDE, INCLUDE_WORK, MOST_WORK, at_most};
 use super::macros::{BUILT_INS, Macro, Meaning};
 use super::output::Output;
 use super::source::Source;
 use super::token::{BUILT_IN, Class, SPACED, STARTS_LINE, SYSTEM, Symbol, Symbols, Tok};
 use super::{File, Preprocessed, Result, Settings, Surroundings, Unsure};
-use crate::Kind;
-
-const DEEPEST_INCLUDE: usize = 199;
+use crate::{Kind, LARGEST_TEXT};
 
 /// What a name means to the preprocessor.
 #[derive(Clone, Default)]
@@ -65,7 +64,9 @@ pub(super) struct Pass<'a> {
     /// The line that `__LINE__` gives inside an object-like macro.
     pub outermost_line: Option<u32>,
     pub counter: u32,
-    pub expanded: usize,
+    /// How many expansions are being started, each inside the one before.
+    pub nesting: usize,
+    work: usize,
     once: Vec<Arc<File>>,
     pushed: FxHashMap<Symbol, Vec<Meaning>>,
     result: Preprocessed,
@@ -98,8 +99,16 @@ impl<'a> Pass<'a> {
             in_directive: false,
             outermost_line: None,
             counter: 0,
-            expanded: 0,
+            nesting: 0,
+            work: 0,
         }
+    }
+
+    /// Counts tokens or bytes towards the most that a pass may handle.
+    #[inline(always)]
+    pub fn spend(&mut self, work: usize) -> Result<()> {
+        self.work += work;
+        at_most(MOST_WORK, self.work).and(at_most(LARGEST_TEXT, self.output.text.len()))
     }
 
     /// Preprocesses `main` after the directives that stand for the command line.
@@ -119,6 +128,7 @@ impl<'a> Pass<'a> {
             self.enter(Found { file, origin, resume: None })?;
             while !self.frames.is_empty() {
                 while let Some(token) = self.next()? {
+                    self.spend(0)?;
                     self.check(token)?;
                     self.output.token(token, self.symbols);
                     self.copy_plain_text()?;
@@ -257,6 +267,7 @@ impl<'a> Pass<'a> {
         self.continue_after(index);
         let line = source.tokens[source.directives[index].tokens.start].line;
         let operands = source.operands(index);
+        self.spend(operands.len() + 1)?;
         let name =
             operands.first().filter(|name| name.is_kind(Kind::Identifier)).map(|name| name.symbol);
         match source.name(index, self.symbols) {
@@ -285,6 +296,7 @@ impl<'a> Pass<'a> {
                 let next = kind == b"include_next";
                 let (header, quoted) = self.with_operands(operands, Self::header_name)?;
                 let found = self.find(&header, quoted, next).ok_or(Unsure("a missing header"))?;
+                self.spend(INCLUDE_WORK)?;
                 self.result.files.insert(found.file.path.clone());
                 if !self.was_read_once(&found.file) {
                     self.enter(found)?;
@@ -383,10 +395,16 @@ impl<'a> Pass<'a> {
             }
             [b"message", ..] => {
                 let tokens = self.with_operands(tokens, Self::all_expanded)?;
-                self.output.pragma(line, self.origin() == SYSTEM, &self.spell(&tokens, false));
+                self.write_pragma(line, &tokens)?;
             }
-            _ => self.output.pragma(line, self.origin() == SYSTEM, &self.spell(tokens, false)),
+            _ => self.write_pragma(line, tokens)?,
         }
+        Ok(())
+    }
+
+    fn write_pragma(&mut self, line: u32, tokens: &[Tok]) -> Result<()> {
+        let text = self.spell(tokens, false)?;
+        self.output.pragma(line, self.origin() == SYSTEM, &text);
         Ok(())
     }
 

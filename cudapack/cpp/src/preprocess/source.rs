@@ -34,7 +34,7 @@ impl Source {
         let (mut in_directive, mut line, mut line_start) = (false, 0, 0);
         for token in Lexer::new(text) {
             if token.line != line {
-                (line, line_start) = (token.line, token.offset + 1 - token.column(text));
+                (line, line_start) = (token.line, token.line_start(text));
             }
             let column = (token.offset + 1 - line_start).min(4096) as u16;
             let tok = Tok { column, ..Tok::of(token, symbols) };

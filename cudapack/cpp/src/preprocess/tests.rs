@@ -1,7 +1,6 @@
 //! The imitation is held against the real thing: the `g++` on the path.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
 
@@ -9,20 +8,30 @@ use proptest::prelude::*;
 
 use super::*;
 
-struct Folder<'a>(&'a Path, Mutex<BTreeMap<String, String>>);
+struct Folder(tempfile::TempDir, Mutex<BTreeMap<String, String>>);
 
-impl Folder<'_> {
-    fn gcc(&self, source: &str) -> Option<Vec<u8>> {
-        std::fs::write(self.0.join("main.cpp"), source).unwrap();
+impl Folder {
+    fn gcc(&self) -> Option<Vec<u8>> {
         let args = ["-E", "-nostdinc", "-Ione", "-Itwo", "-std=gnu++20", "main.cpp"];
-        let output = Command::new("g++").args(args).current_dir(self.0).output().unwrap();
+        let output = Command::new("g++").args(args).current_dir(&self.0).output().unwrap();
         output.status.success().then_some(output.stdout)
+    }
+
+    fn imitation(&self) -> Result<Vec<u8>> {
+        let settings = Settings {
+            predefined: File::of_text("<built-in>", ""),
+            dirs: vec!["one".into(), "two".into()],
+            first_angled: 0,
+            first_system: 2,
+            file_maps: Vec::new(),
+        };
+        Preprocessor::new(&settings, self).run("", "main.cpp").map(|own| own.text)
     }
 }
 
-impl Surroundings for Folder<'_> {
+impl Surroundings for Folder {
     fn open(&self, path: &str, _: bool) -> Option<Arc<File>> {
-        Some(File::of_text(path, std::fs::read(self.0.join(path)).ok()?))
+        Some(File::of_text(path, std::fs::read(self.0.path().join(path)).ok()?))
     }
 
     fn answer(&self, question: &str) -> Option<String> {
@@ -40,25 +49,14 @@ impl Surroundings for Folder<'_> {
     }
 }
 
-/// GCC's text, and the imitation's.
-fn both(source: &str, headers: &[(&str, &str)]) -> (Option<Vec<u8>>, Result<Vec<u8>>) {
+/// A folder that holds `source` as `main.cpp`, and `headers`.
+fn folder(source: &str, headers: &[(&str, &str)]) -> Folder {
     let dir = tempfile::tempdir().unwrap();
-    for (path, text) in headers {
+    for (path, text) in headers.iter().chain([&("main.cpp", source)]) {
         std::fs::create_dir_all(dir.path().join(path).parent().unwrap()).unwrap();
         std::fs::write(dir.path().join(path), text).unwrap();
     }
-    let folder = Folder(dir.path(), Mutex::default());
-    let settings = Settings {
-        predefined: File::of_text("<built-in>", ""),
-        dirs: vec!["one".into(), "two".into()],
-        first_angled: 0,
-        first_system: 2,
-        file_maps: Vec::new(),
-    };
-    (
-        folder.gcc(source),
-        Preprocessor::new(&settings, &folder).run("", "main.cpp").map(|own| own.text),
-    )
+    Folder(dir, Mutex::default())
 }
 
 /// The lines that are not blank or markers.
@@ -72,8 +70,8 @@ fn lines(text: &[u8]) -> Vec<&str> {
 
 #[track_caller]
 fn assert_same(source: &str, headers: &[(&str, &str)]) {
-    let (gcc, own) = both(source, headers);
-    assert_eq!(lines(&own.unwrap()), lines(&gcc.unwrap()));
+    let folder = folder(source, headers);
+    assert_eq!(lines(&folder.imitation().unwrap()), lines(&folder.gcc().unwrap()));
 }
 
 #[test]
@@ -164,8 +162,46 @@ fn what_is_rare_or_wrong_is_left_to_gcc() {
         "#if 1 / 0\n#endif\n",
         "#define U \"u\"\n\"%\"U",
     ] {
-        assert!(both(source, &[]).1.is_err(), "{source}");
+        assert!(folder(source, &[]).imitation().is_err(), "{source}");
     }
+}
+
+/// `inner` inside `depth` calls of `name`.
+fn nested(name: &str, depth: usize, inner: &str) -> String {
+    format!("{}{inner}{}", format!("{name}(").repeat(depth), ")".repeat(depth))
+}
+
+#[test]
+fn nesting_is_followed_up_to_the_limit_and_no_further() {
+    let calls = |depth| format!("#define F(x) x\n{}", nested("F", depth, "1"));
+    assert_same(&calls(limits::DEEPEST_NESTING), &[]);
+    for source in [
+        calls(limits::DEEPEST_NESTING + 1),
+        nested("__has_builtin", 100_000, "a"),
+        "_Pragma ".repeat(100_000),
+        format!("#if {}\n#endif", nested("", 100_000, "1")),
+        format!("#define F(...) {}\nF(1)", nested("__VA_OPT__", 100_000, "1")),
+    ] {
+        assert!(folder(&source, &[]).imitation().is_err(), "{}", &source[..40]);
+    }
+}
+
+#[test]
+fn what_doubles_at_each_step_is_given_up() {
+    let doubling =
+        |body| format!("#define G(x) {body}\n#define F(x) G(x)\n{}", nested("F", 60, "a"));
+    let chain: String = (0..60).map(|n| format!("#define M{} M{n} M{n}\n", n + 1)).collect();
+    let too_large = limits::at_most(0, 1).err();
+    for source in [doubling("x x"), doubling("x ## x"), doubling("#x"), chain + "#define M0\nM60"] {
+        assert_eq!(folder(&source, &[]).imitation().err(), too_large, "{source}");
+    }
+}
+
+#[test]
+fn a_guess_does_not_excuse_endless_includes() {
+    let unused = format!("#define UNUSED {}\n", "a ".repeat(1000));
+    let source = format!("__has_builtin(a)\n{unused}{}", "#include \"main.cpp\"\n".repeat(2));
+    assert_eq!(folder(&source, &[]).imitation(), Err(Unsure("includes nested too deeply")));
 }
 
 proptest! {
@@ -177,8 +213,9 @@ proptest! {
     ) {
         let [a, f, g] = [0, 1, 2].map(|n| &bodies[n]);
         let source = format!("#define A {a}\n#define F(x) {f}\n#define G(x, y, ...) {g}\n#define Q(...) #__VA_ARGS__\n#define S(...) Q(__VA_ARGS__)\n{text}\n");
-        if let (gcc, Ok(own)) = both(&source, &[]) {
-            prop_assert!(gcc.is_some_and(|gcc| Likeness::of(&own).tokens == Likeness::of(&gcc).tokens), "{source}\n{}", String::from_utf8_lossy(&own));
+        let folder = folder(&source, &[]);
+        if let Ok(own) = folder.imitation() {
+            prop_assert!(folder.gcc().is_some_and(|gcc| Likeness::of(&own).tokens == Likeness::of(&gcc).tokens), "{source}\n{}", String::from_utf8_lossy(&own));
         }
     }
 }

@@ -77,7 +77,7 @@ pub struct Options<'a> {
     pub is_target_specific: fn(&[u8]) -> bool,
 }
 
-/// `None` if the text is too malformed to split.
+/// `None` if the text is too large or too malformed to split.
 pub fn prune(preprocessed: &[u8], options: &Options) -> Option<Pruned> {
     let text = Text::read(preprocessed)?;
     let (items, namespaces) = split::split(&text, options.is_toolchain);

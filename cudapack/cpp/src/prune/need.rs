@@ -62,7 +62,9 @@ impl<'a> Names<'a> {
             tokens.clone().filter(|index| text.name(*index) == Some(*name)).any(|index| match text
                 .before(index, 1)
             {
-                b"::" => text.name(index - 2).is_some_and(|scope| namespaces.contains(&scope)),
+                b"::" => text
+                    .name(index.wrapping_sub(2))
+                    .is_some_and(|scope| namespaces.contains(&scope)),
                 word => matches!(word, b"struct" | b"class" | b"union" | b"enum"),
             })
         };

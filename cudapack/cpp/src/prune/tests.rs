@@ -174,6 +174,22 @@ fn an_architecture_number_counts_by_the_thresholds_that_it_passes() {
     assert_ne!(hash(860, "860 + 10"), hash(890, "860 + 10"));
 }
 
+#[test]
+fn text_that_no_compiler_would_accept_is_not_pruned() {
+    for library in ["void f(};", "int a[1;", "int a; # int b;", "char c = ';"] {
+        assert!(prune(&unit(library, ""), &OPTIONS).is_none(), "{library}");
+    }
+}
+
+#[test]
+fn nesting_takes_no_stack() {
+    for (open, close) in [("namespace a {", "}"), ("struct a {", "};"), ("(", ")"), ("a<", ">")] {
+        let text = unit(&format!("{}{};", open.repeat(50_000), close.repeat(50_000)), "a own;");
+        assert!(prune(&text, &OPTIONS).unwrap().text.ends_with(b"a own;\n"));
+        assert!(used_code(&text, &UsedLines::read(b""), &OPTIONS).is_some());
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
     #[test]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Kind, Lexer, Marker};
+use crate::{Kind, LARGEST_TEXT, Lexer, Marker};
 
 /// Stands for an identifier.
 pub(super) type Name = u32;
@@ -44,9 +44,9 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    /// `None` if the brackets do not pair up.
+    /// `None` if it is too large, has a stray token, or has brackets that do not pair up.
     pub fn read(bytes: &'a [u8]) -> Option<Self> {
-        u32::try_from(bytes.len()).ok()?;
+        (bytes.len() <= LARGEST_TEXT).then_some(())?;
         let mut text = Self {
             bytes,
             tokens: Vec::with_capacity(bytes.len() / 8),
@@ -71,15 +71,18 @@ impl<'a> Text<'a> {
                     end += rest.len();
                     Class::Pragma
                 }
-                (_, b"(" | b"[" | b"{") => {
-                    open.push(index);
+                (_, [bracket @ (b'(' | b'[' | b'{')]) => {
+                    open.push((index, *bracket));
                     Class::Open(0)
                 }
-                (_, b")" | b"]" | b"}") => {
-                    text.tokens[open.pop()?].class = Class::Open(index as u32);
+                (_, [close @ (b')' | b']' | b'}')]) => {
+                    let (partner, _) = open.pop().filter(|(_, bracket)| {
+                        matches!(&[*bracket, *close], b"()" | b"[]" | b"{}")
+                    })?;
+                    text.tokens[partner].class = Class::Open(index as u32);
                     Class::Other
                 }
-                (Kind::Other, _) | (_, b"<%" | b"%>" | b"<:" | b":>") => return None,
+                (Kind::Other, _) | (_, b"#" | b"<%" | b"%>" | b"<:" | b":>") => return None,
                 _ => Class::Other,
             };
             text.tokens.push(Token {
