@@ -1,5 +1,6 @@
 //! What the dynamic loader sees of a shared library.
 
+use std::cell::Cell;
 use std::fmt::{self, Display};
 
 use object::elf::{self, FileHeader64, SectionHeader64};
@@ -13,6 +14,10 @@ use crate::{Error, Result};
 pub(super) const LE: LittleEndian = LittleEndian;
 pub(super) type Header = FileHeader64<LittleEndian>;
 pub(super) type Section = SectionHeader64<LittleEndian>;
+
+/// How many times a file's size its names may add up to. Its tables can point at one long name any
+/// number of times, and a linker's never do.
+const NAMES_RATIO: usize = 8;
 
 /// A processor that CUDA runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -132,9 +137,10 @@ impl Elf {
         if dynamic.is_empty() {
             return Err(Error::new("it has no dynamic section"));
         }
+        let names = Names::of(bytes);
         let strings = |tag| -> Result<Vec<String>> {
             let entries = dynamic.iter().filter(|entry| entry.tag == tag);
-            entries.map(|entry| Ok(text(dynamic.string(entry)?))).collect()
+            entries.map(|entry| names.text(dynamic.string(entry)?)).collect()
         };
         let runpath = strings(elf::DT_RUNPATH)?.pop();
         let has_runpath = runpath.is_some();
@@ -159,40 +165,53 @@ impl Elf {
             has_debug_info: sections.section_by_name(LE, b".debug_info").is_some(),
             gpu: GpuCode::read(Self::registered_code(bytes)?)?,
         };
-        this.read_versions(&sections, bytes)?;
-        this.read_symbols(&sections, bytes)?;
+        this.read_versions(&sections, bytes, &names)?;
+        this.read_symbols(&sections, bytes, &names)?;
         Ok(this)
     }
 
-    fn read_versions(&mut self, sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<()> {
+    fn read_versions(
+        &mut self,
+        sections: &SectionTable<'_, Header>,
+        bytes: &[u8],
+        names: &Names,
+    ) -> Result<()> {
         if let Some((mut needs, link)) = sections.gnu_verneed(LE, bytes)? {
             let strings = sections.strings(LE, bytes, link)?;
             while let Some((need, mut versions)) = needs.next()? {
                 while let Some(version) = versions.next()? {
                     let (file, name) = (need.file(LE, strings)?, version.name(LE, strings)?);
-                    self.version_needs.push((text(file), text(name)));
+                    self.version_needs.push((names.text(file)?, names.text(name)?));
                 }
             }
         }
         if let Some((mut definitions, link)) = sections.gnu_verdef(LE, bytes)? {
             let strings = sections.strings(LE, bytes, link)?;
-            while let Some((_, mut names)) = definitions.next()? {
-                if let Some(name) = names.next()? {
-                    self.versions.push(text(name.name(LE, strings)?));
-                }
+            while let Some((_, entries)) = definitions.next()? {
+                // The version's own name comes before those of its parents.
+                let all = entries.map(|entry| names.text(entry?.name(LE, strings)?));
+                self.versions.extend(all.collect::<Result<Vec<_>>>()?.into_iter().next());
             }
         }
         Ok(())
     }
 
-    fn read_symbols(&mut self, sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<()> {
+    fn read_symbols(
+        &mut self,
+        sections: &SectionTable<'_, Header>,
+        bytes: &[u8],
+        names: &Names,
+    ) -> Result<()> {
         let symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM)?;
         let versions = sections.versions(LE, bytes)?.unwrap_or_default();
         for (index, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| !symbol.is_local()) {
-            let name = text(symbols.symbol_name(LE, symbol)?);
+            let name = names.text(symbols.symbol_name(LE, symbol)?)?;
             if symbol.is_undefined(LE) {
                 let index = versions.version_index(LE, SymbolIndex(index)).index();
-                let version = versions.version(index)?.map(|version| text(version.name()));
+                let version = versions
+                    .version(index)?
+                    .map(|version| names.text(version.name()))
+                    .transpose()?;
                 self.imports.push(Import { name, version, weak: symbol.is_weak() });
             } else if !(symbol.is_absolute(LE) && self.versions.contains(&name)) {
                 self.exports.push(name);
@@ -240,6 +259,56 @@ fn build_id(sections: &SectionTable<'_, Header>, bytes: &[u8]) -> Result<Option<
     Ok(id.map(|id| id.iter().map(|byte| format!("{byte:02x}")).collect()))
 }
 
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+/// Copies names out of a file, and holds how many more bytes they may take.
+pub(super) struct Names(Cell<usize>);
+
+impl Names {
+    pub fn of(file: &[u8]) -> Self {
+        Self(Cell::new(NAMES_RATIO * file.len()))
+    }
+
+    pub fn text(&self, name: &[u8]) -> Result<String> {
+        let room = self.0.get().checked_sub(name.len() + size_of::<String>());
+        self.0.set(room.ok_or_else(|| {
+            Error::new("its tables hold far more names than fit in it")
+                .hint("build or copy it again")
+        })?);
+        Ok(String::from_utf8_lossy(name).into_owned())
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    /// A small library with debug information, which needs a version of glibc.
+    pub fn sample() -> Vec<u8> {
+        let dir = tempfile::tempdir().unwrap();
+        let source = "extern \"C\" int puts(const char*); int f() { return puts(\"\"); }";
+        std::fs::write(dir.path().join("f.cpp"), source).unwrap();
+        let mut compiler = std::process::Command::new("g++");
+        compiler.args(["-shared", "-fPIC", "-g", "f.cpp"]).current_dir(&dir);
+        assert!(compiler.status().unwrap().success());
+        std::fs::read(dir.path().join("a.out")).unwrap()
+    }
+
+    /// The header of the section called `name`, for changing it.
+    pub fn section_mut<'a>(bytes: &'a mut [u8], name: &str) -> &'a mut Section {
+        let header = *Header::parse(&*bytes).unwrap();
+        let sections = header.sections(LE, &*bytes).unwrap();
+        let (index, _) = sections.section_by_name(LE, name.as_bytes()).unwrap();
+        let at = header.e_shoff(LE) as usize + index.0 * size_of::<Section>();
+        object::pod::from_bytes_mut(&mut bytes[at..]).unwrap().0
+    }
+
+    #[test]
+    fn a_count_cannot_multiply_the_names() {
+        let mut bytes = sample();
+        assert!(!Elf::parse(&bytes).unwrap().version_needs.is_empty());
+        // The last version of a need leads on to itself, as often as the count says.
+        let count = section_mut(&mut bytes, ".gnu.version_r").sh_offset(LE) as usize + 2;
+        bytes[count..count + 2].fill(0xff);
+        let error = Elf::parse(&bytes).unwrap_err();
+        assert_eq!(error.causes, ["its tables hold far more names than fit in it"]);
+    }
 }

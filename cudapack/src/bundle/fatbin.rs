@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use memchr::memmem;
 use object::elf::SHT_SYMTAB;
 use object::read::elf::{FileHeader, Sym};
+use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use serde::Serialize;
 
 use super::CudaVersion;
-use super::elf::{Header, LE};
+use super::elf::{Header, LE, Names};
 use crate::arch::{Arch, Suffix};
 use crate::{Error, Result};
 
@@ -21,7 +22,10 @@ const SPECIFIC: u64 = 0x10_0000;
 const FAMILY: u64 = 0x20_0000;
 /// The bit of `st_other` that marks a kernel in a cubin.
 const ENTRY: u8 = 0x10;
+/// The most bytes that are unpacked from one image.
 const LARGEST_IMAGE: usize = 1 << 30;
+/// One byte of LZ4 stands for no more than this many.
+const LZ4_RATIO: usize = 255;
 
 /// The form of an image's code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -53,10 +57,7 @@ pub fn is_fatbin(bytes: &[u8]) -> bool {
 
 /// One module with the images of all `parts`, each of which is a module.
 pub fn join(parts: &[Vec<u8>]) -> Result<Vec<u8>> {
-    let bodies = parts.iter().map(|part| {
-        let (size, rest) = part.strip_prefix(&START)?.split_first_chunk()?;
-        rest.get(..u64::from_le_bytes(*size) as usize)
-    });
+    let bodies = parts.iter().map(|part| Some(split_body(part.strip_prefix(&START)?)?.0));
     let body = bodies.collect::<Option<Vec<_>>>().ok_or_else(damaged)?.concat();
     Ok([&START, &(body.len() as u64).to_le_bytes(), &body[..]].concat())
 }
@@ -66,14 +67,19 @@ pub fn modules(mut bytes: &[u8]) -> impl Iterator<Item = Result<Vec<Image<'_>>>>
     let finder = memmem::Finder::new(&START);
     std::iter::from_fn(move || {
         bytes = &bytes[finder.find(bytes)? + START.len()..];
-        let read = bytes.split_first_chunk().and_then(|(size, rest)| {
-            let (body, rest) = rest.split_at_checked(u64::from_le_bytes(*size) as usize)?;
+        let read = split_body(bytes).and_then(|(body, rest)| {
             let images = images(body)?;
             bytes = rest;
             Some(images)
         });
         Some(read.ok_or_else(damaged))
     })
+}
+
+/// The body of the module whose [`START`] came before `bytes`, and what follows it.
+fn split_body(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (size, rest) = bytes.split_first_chunk()?;
+    rest.split_at_checked(u64::from_le_bytes(*size) as usize)
 }
 
 fn images(mut body: &[u8]) -> Option<Vec<Image<'_>>> {
@@ -144,18 +150,18 @@ impl<'a> Image<'a> {
     /// The symbols of the kernels that this image defines.
     pub fn kernels(&self) -> Result<Vec<String>> {
         let code = self.unpack()?;
-        let text = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
+        let texts = Names::of(&code);
         if self.kind == Kind::Ptx {
             let label = b".entry ";
             let names = memmem::find_iter(&code, label).filter_map(|at| {
                 code[at + label.len()..].split(|c| *c == b'(' || c.is_ascii_whitespace()).next()
             });
-            return Ok(names.map(text).collect());
+            return names.map(|name| texts.text(name)).collect();
         }
         let symbols =
             Header::parse(&*code)?.sections(LE, &*code)?.symbols(LE, &code, SHT_SYMTAB)?;
         let kernels = symbols.iter().filter(|s| s.st_other().0 & ENTRY != 0 && !s.is_undefined(LE));
-        kernels.map(|symbol| Ok(text(symbols.symbol_name(LE, symbol)?))).collect()
+        kernels.map(|symbol| texts.text(symbols.symbol_name(LE, symbol)?)).collect()
     }
 
     pub(crate) fn unpack(&self) -> Result<Cow<'a, [u8]>> {
@@ -163,17 +169,32 @@ impl<'a> Image<'a> {
             return Ok(self.payload.into());
         }
         if self.unpacked_size > LARGEST_IMAGE {
-            return Err(damaged());
+            let (arch, most) = (self.arch, LARGEST_IMAGE >> 30);
+            return Err(Error::new(format!("its code for sm_{arch} unpacks to over {most} GiB"))
+                .hint(
+                    "spread the kernels over more files, or fill large device arrays at run time",
+                ));
         }
-        let mut code = vec![0; self.unpacked_size];
-        let length = if self.is_zstd() {
-            ruzstd::decoding::FrameDecoder::new().decode_all(self.payload, &mut code).ok()
-        } else {
-            lz4_flex::block::decompress_into(self.payload, &mut code).ok()
-        };
-        code.truncate(length.ok_or_else(damaged)?);
-        Ok(code.into())
+        let unpack = if self.is_zstd() { unpack_zstd } else { unpack_lz4 };
+        Ok(unpack(self.payload, self.unpacked_size).ok_or_else(damaged)?.into())
     }
+}
+
+/// Stops once there is more than `size`, whatever window the frame asks for.
+fn unpack_zstd(mut packed: &[u8], size: usize) -> Option<Vec<u8>> {
+    let mut decoder = FrameDecoder::new();
+    decoder.set_max_window_size(LARGEST_IMAGE as u64);
+    decoder.init(&mut packed).ok()?;
+    let strategy = BlockDecodingStrategy::UptoBytes(size + 1);
+    let is_finished = decoder.decode_blocks(packed, strategy).ok()?;
+    decoder.collect().filter(|code| is_finished && code.len() <= size)
+}
+
+fn unpack_lz4(packed: &[u8], size: usize) -> Option<Vec<u8>> {
+    let mut code = vec![0; size.min(packed.len() * LZ4_RATIO)];
+    let length = lz4_flex::block::decompress_into(packed, &mut code).ok()?;
+    code.truncate(length);
+    Some(code)
 }
 
 fn damaged() -> Error {
@@ -209,6 +230,36 @@ mod tests {
         assert_eq!((found.len(), image.arch.to_string()), (2, "90a".into()));
         assert_eq!(image.toolkit(), Some(CudaVersion::new(12, 9)));
         assert_eq!(image.kernels().unwrap(), ["first", "second"]);
+    }
+
+    #[test]
+    fn joined_modules_have_all_images() {
+        let joined = join(&[sample(), sample()]).unwrap();
+        assert_eq!(modules(&joined).map(|images| images.unwrap().len()).collect::<Vec<_>>(), [2]);
+        assert_eq!(join(&[sample()[..40].to_vec()]), Err(damaged()));
+    }
+
+    #[test]
+    fn a_claimed_size_costs_no_more_than_the_contents_do() {
+        let bytes = sample();
+        let image = modules(&bytes).next().unwrap().unwrap()[0];
+        let claiming = |unpacked_size| Image { unpacked_size, ..image }.unpack();
+        assert!(claiming(LARGEST_IMAGE).unwrap().into_owned().capacity() < 1 << 20);
+        let refusal = claiming(LARGEST_IMAGE + 1).unwrap_err();
+        assert_eq!(refusal.message, "its code for sm_90a unpacks to over 1 GiB");
+    }
+
+    #[test]
+    fn zstandard_is_unpacked_no_further_than_the_claimed_size() {
+        // A window of 1 GiB, and blocks that each repeat one byte for 128 KiB.
+        let frame = |blocks: usize| {
+            let (header, block, last) =
+                ([0x28, 0xb5, 0x2f, 0xfd, 0, 20 << 3], [2, 0, 16, 7], [3, 0, 16, 7]);
+            [&header[..], &block.repeat(blocks - 1), &last].concat()
+        };
+        assert_eq!(unpack_zstd(&frame(2), 256 << 10), Some(vec![7; 256 << 10]));
+        assert_eq!(unpack_zstd(&frame(2), (256 << 10) - 1), None);
+        assert_eq!(unpack_zstd(&frame(1 << 20), 256 << 10), None);
     }
 
     proptest! {

@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use object::elf::{self, SHT_NOBITS, SHT_NOTE};
 use object::pod::{bytes_of, bytes_of_slice};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 
-use super::elf::{Header, LE, Section};
+use super::elf::{Header, LE, Names, Section};
 use crate::Result;
 
 /// The length of a build id.
@@ -36,7 +37,7 @@ fn is_loaded(section: &Section) -> bool {
 }
 
 /// Writes `bytes` without its symbols to `library`, and the symbols to `symbols`. Returns false,
-/// having written nothing, for a file in which a tool has put loaded sections after them.
+/// having written nothing, for a file that is not laid out as linkers do it.
 pub fn strip(bytes: &[u8], library: &Path, symbols: Option<&Path>) -> Result<bool> {
     let header = *Header::parse(bytes)?;
     let table = header.sections(LE, bytes)?;
@@ -44,13 +45,24 @@ pub fn strip(bytes: &[u8], library: &Path, symbols: Option<&Path>) -> Result<boo
     let all = table.iter().as_slice();
     let loaded = 1 + all.iter().skip(1).take_while(|section| is_loaded(section)).count();
     let names = usize::from(header.e_shstrndx.get(LE).0);
-    if !(loaded..all.len()).contains(&names) || all[loaded..].iter().any(is_loaded) {
+    let is_splittable = (loaded..all.len()).contains(&names)
+        && all.len() < usize::from(elf::SHN_LORESERVE)
+        && all[..loaded].iter().all(|section| section.link(LE).0 < loaded)
+        && !all[loaded..].iter().any(is_for_loader);
+    let headers =
+        [0..size_of::<Header>() as u64, span(header.e_phoff(LE), size_of_val(segments) as u64)];
+    let contents = |sections: &[Section]| -> Vec<_> {
+        let ranges = sections.iter().filter_map(|section| section.file_range(LE));
+        ranges.map(|(start, size)| span(start, size)).chain(headers.clone()).collect()
+    };
+    if !is_splittable || overlap(contents(all)) {
         return Ok(false);
     }
 
     // Loaded sections keep their numbers, which the dynamic symbols refer to.
-    let ends = segments.iter().map(|s| s.p_offset(LE).saturating_add(s.p_filesz(LE)));
-    let end = ends.max().unwrap_or(0).clamp(size_of::<Header>() as u64, bytes.len() as u64);
+    let mapped = segments.iter().map(|segment| span(segment.p_offset(LE), segment.p_filesz(LE)));
+    let ends = mapped.chain(contents(&all[..loaded])).map(|range| range.end);
+    let end = ends.max().unwrap_or(0).min(bytes.len() as u64);
     let mut out = Output::create(library)?;
     out.write(&bytes[..end as usize])?;
     out.sections.extend(&all[..loaded]);
@@ -63,10 +75,11 @@ pub fn strip(bytes: &[u8], library: &Path, symbols: Option<&Path>) -> Result<boo
     }
     // The old names would tell which debug sections there were.
     let (mut strings, mut strings_section) = (Vec::new(), all[names]);
+    let texts = Names::of(bytes);
     for section in out.sections.iter_mut().chain([&mut strings_section]) {
-        let name = table.section_name(LE, section)?;
+        let name = texts.text(table.section_name(LE, section)?)?;
         section.sh_name.set(LE, strings.len() as u32);
-        strings.extend(name.iter().chain(&[0]));
+        strings.extend(name.bytes().chain([0]));
     }
     strings_section.sh_size.set(LE, strings.len() as u64);
     out.add(strings_section, &strings)?;
@@ -91,6 +104,27 @@ pub fn strip(bytes: &[u8], library: &Path, symbols: Option<&Path>) -> Result<boo
     }
     out.finish(header, names)?;
     Ok(true)
+}
+
+fn is_for_loader(section: &Section) -> bool {
+    let kinds = [
+        elf::SHT_DYNAMIC,
+        elf::SHT_DYNSYM,
+        elf::SHT_GNU_VERDEF,
+        elf::SHT_GNU_VERNEED,
+        elf::SHT_GNU_VERSYM,
+    ];
+    is_loaded(section) || kinds.contains(&section.sh_type(LE))
+}
+
+fn span(start: u64, size: u64) -> Range<u64> {
+    start..start.saturating_add(size)
+}
+
+fn overlap(mut ranges: Vec<Range<u64>>) -> bool {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.windows(2).any(|pair| pair[0].end > pair[1].start)
 }
 
 /// An ELF file that is being written: contents first, then the section headers.
@@ -130,5 +164,53 @@ impl Output {
         self.file.write_all(bytes_of_slice(&self.sections))?;
         let file = self.file.into_inner()?;
         std::os::unix::fs::FileExt::write_all_at(&file, bytes_of(&header), 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::bundle::Elf;
+    use crate::bundle::elf::tests::{sample, section_mut};
+
+    static SAMPLE: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(sample);
+
+    fn stripped(bytes: &[u8]) -> Option<Elf> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let is_written = strip(bytes, file.path(), None).ok()?;
+        is_written.then(|| Elf::parse(&std::fs::read(&file).unwrap()).unwrap())
+    }
+
+    #[test]
+    fn a_library_that_no_linker_laid_out_is_left_whole() {
+        assert!(!stripped(&SAMPLE).unwrap().has_debug_info);
+        type Edit = fn(&mut Section);
+        let edits: [(&str, Edit); 3] = [
+            (".debug_line", |section| section.sh_offset.set(LE, 0)),
+            (".debug_line", |section| section.sh_type.set(LE, elf::SHT_DYNAMIC)),
+            (".dynsym", |section| section.sh_link.set(LE, 1000)),
+        ];
+        for (name, edit) in edits {
+            let mut bytes = SAMPLE.clone();
+            edit(section_mut(&mut bytes, name));
+            assert_eq!(stripped(&bytes), None, "{name}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_loader_sees_no_change_whatever_the_headers_say(
+            edits in prop::collection::vec((-2000..600_isize, any::<u8>()), 1..4),
+        ) {
+            let (mut bytes, length) = (SAMPLE.clone(), SAMPLE.len() as isize);
+            edits.into_iter().for_each(|(at, byte)| bytes[at.rem_euclid(length) as usize] = byte);
+            if let Ok(whole) = Elf::parse(&bytes) && let Some(stripped) = stripped(&bytes) {
+                prop_assert_eq!(Elf { has_debug_info: whole.has_debug_info, ..stripped }, whole);
+            }
+        }
     }
 }
