@@ -1,6 +1,7 @@
 //! An object's DWARF as a tree whose attributes are decoded only when asked for.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::path::Path;
 
 use gimli::{AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, UnitOffset, constants as dw};
@@ -9,7 +10,18 @@ use rustc_hash::FxHashSet;
 
 use super::model::Place;
 use super::symbols::Elf;
-use crate::Result;
+use crate::{Error, Result};
+
+/// How many references may lead from a declaration or a field to its type, and on through typedefs,
+/// pointers, callbacks and base classes. Damage can make them a circle, and each takes stack.
+const LONGEST_CHAIN: u16 = 256;
+/// How many references may be followed for each entry of a unit. Callbacks that each take the one
+/// before twice would otherwise double the time with every line.
+const STEPS_PER_ENTRY: usize = 256;
+/// A small unit gets the steps of one with this many entries.
+const FEWEST_ENTRIES: usize = 1024;
+/// Larger sizes, offsets and array lengths count as unknown, so that no sum of them overflows.
+const LARGEST_NUMBER: u64 = 1 << 36;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -38,13 +50,14 @@ impl<'data> Sections<'data> {
                 // Offsets into other sections have 32 bits. Addresses have 64, and are never read.
                 if let (RelocationKind::Absolute, 32, RelocationTarget::Symbol(index)) =
                     (relocation.kind(), relocation.size(), relocation.target())
-                    && let Some(place) = data.to_mut().get_mut(offset as usize..offset as usize + 4)
+                    && let Some(place) =
+                        data.to_mut().get_mut(offset as usize..).and_then(<[u8]>::first_chunk_mut)
                 {
                     let value = file
                         .symbol_by_index(index)?
                         .address()
                         .wrapping_add_signed(relocation.addend());
-                    place.copy_from_slice(&(value as u32).to_le_bytes());
+                    *place = (value as u32).to_le_bytes();
                 }
             }
             Ok(data)
@@ -66,6 +79,8 @@ pub(super) struct Tree<'a> {
     dwarf: gimli::Dwarf<Reader<'a>>,
     unit: gimli::Unit<Reader<'a>>,
     nodes: Vec<Node>,
+    /// How many more references may be followed. `None` once one has been refused.
+    steps: Cell<Option<usize>>,
 }
 
 impl<'a> Tree<'a> {
@@ -84,11 +99,10 @@ impl<'a> Tree<'a> {
 
     /// Whether it describes types, as `-g1` does not, and keeps none of them in another unit.
     pub fn has_own_types(&self) -> bool {
-        let dies = || (0..self.nodes.len()).map(|index| Die { tree: self, index });
-        let mut types = dies().filter_map(|die| die.own(dw::DW_AT_type)).peekable();
+        let mut types = self.dies().filter_map(|die| die.own(dw::DW_AT_type)).peekable();
         types.peek().is_some()
             && types.all(|ty| matches!(ty, AttributeValue::UnitRef(_)))
-            && !dies().any(|die| die.has(dw::DW_AT_signature))
+            && !self.dies().any(|die| die.has(dw::DW_AT_signature))
     }
 
     fn of(dwarf: gimli::Dwarf<Reader<'a>>, header: gimli::UnitHeader<Reader<'a>>) -> Result<Self> {
@@ -111,18 +125,29 @@ impl<'a> Tree<'a> {
                 parent = nodes.len() - 1;
             }
         }
-        Ok(Self { dwarf, unit, nodes })
+        let steps = Cell::new(Some(STEPS_PER_ENTRY * nodes.len().max(FEWEST_ENTRIES)));
+        Ok(Self { dwarf, unit, nodes, steps })
+    }
+
+    /// Gives back what was `read` from this tree, unless a limit cut the reading short.
+    pub fn vouch_for<T>(&self, read: T) -> Result<T> {
+        self.steps.get().map(|_| read).ok_or_else(|| {
+            Error::new("its types are nested too deeply, or its debug information is damaged")
+                .hint("take such a type as `void*`, or build the file again")
+        })
+    }
+
+    fn dies(&self) -> impl Iterator<Item = Die<'_, 'a>> {
+        (0..self.nodes.len()).map(|index| Die { index, ..self.root() })
     }
 
     pub fn with_tag(&self, tag: DwTag) -> impl Iterator<Item = Die<'_, 'a>> {
-        (0..self.nodes.len())
-            .map(|index| Die { tree: self, index })
-            .filter(move |die| die.tag() == tag)
+        self.dies().filter(move |die| die.tag() == tag)
     }
 
     /// The compilation unit.
     pub fn root(&self) -> Die<'_, 'a> {
-        Die { tree: self, index: 0 }
+        Die { tree: self, index: 0, chain: 0 }
     }
 
     /// The symbols of `__device__` functions. nvcc gives each a host body that only calls `exit`,
@@ -142,6 +167,8 @@ impl<'a> Tree<'a> {
 pub(super) struct Die<'t, 'a> {
     tree: &'t Tree<'a>,
     pub index: usize,
+    /// How many references led here.
+    chain: u16,
 }
 
 impl<'t, 'a> Die<'t, 'a> {
@@ -161,7 +188,11 @@ impl<'t, 'a> Die<'t, 'a> {
         let nodes = &self.tree.nodes;
         std::iter::successors(Some(self.index + 1), |&index| Some(nodes.get(index)?.end))
             .take_while(move |&index| index < nodes[self.index].end)
-            .map(move |index| Self { index, ..self })
+            .map(move |index| match nodes[index].tag {
+                // Records are read one after the other, so a field starts a chain of its own.
+                dw::DW_TAG_member => Self { index, chain: 0, ..self },
+                _ => Self { index, ..self },
+            })
     }
 
     /// Whether this very entry has the attribute, whatever its origin has.
@@ -176,7 +207,9 @@ impl<'t, 'a> Die<'t, 'a> {
     fn follow(self, value: AttributeValue<Reader<'a>>) -> Option<Self> {
         let AttributeValue::UnitRef(offset) = value else { return None };
         let index = self.tree.nodes.binary_search_by_key(&offset, |node| node.offset).ok()?;
-        Some(Self { index, ..self })
+        let steps = self.tree.steps.get().filter(|_| self.chain < LONGEST_CHAIN);
+        self.tree.steps.set(steps.and_then(|steps| steps.checked_sub(1)));
+        self.tree.steps.get().map(|_| Self { index, chain: self.chain + 1, ..self })
     }
 
     /// The entry that this one completes: a definition's declaration, or an instance's original.
@@ -203,7 +236,20 @@ impl<'t, 'a> Die<'t, 'a> {
     }
 
     pub fn number(self, name: DwAt) -> Option<u64> {
-        self.attribute(name)?.udata_value()
+        self.attribute(name)?.udata_value().filter(|number| *number <= LARGEST_NUMBER)
+    }
+
+    /// The lengths of an array's dimensions, if all are known.
+    pub fn lengths(self) -> Option<Vec<u64>> {
+        let length = |range: Self| {
+            let last = || Some(range.number(dw::DW_AT_upper_bound)? + 1);
+            range.number(dw::DW_AT_count).or_else(last).filter(|length| *length > 0)
+        };
+        // Its elements may be arrays too.
+        let arrays = std::iter::successors(Some(self), |die| die.bare_type())
+            .take_while(|die| die.tag() == dw::DW_TAG_array_type);
+        let count = arrays.flat_map(Self::children).filter_map(length).fold(1, u64::saturating_mul);
+        (count <= LARGEST_NUMBER).then(|| self.children().map(length).collect())?
     }
 
     /// The entry's type. `None` is `void`.
@@ -252,3 +298,6 @@ impl<'t, 'a> Die<'t, 'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

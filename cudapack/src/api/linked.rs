@@ -34,7 +34,7 @@ pub fn describe_linked(project: &Project, library: &[u8]) -> Result<Api> {
             let prototypes = reader.prototypes(&own);
             summaries.push(ObjectSummary {
                 prototypes,
-                types: reader.finish(),
+                types: tree.vouch_for(reader.finish())?,
                 ..Default::default()
             });
         }

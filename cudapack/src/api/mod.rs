@@ -78,7 +78,7 @@ pub fn summarize(object: &[u8]) -> Result<ObjectSummary> {
         let prototypes = reader.prototypes(&definitions);
         let variables =
             reader.variables(|name| has_variables && symbols::may_register(&file, name));
-        Ok(ObjectSummary { definitions, prototypes, variables, types: reader.finish() })
+        tree.vouch_for(ObjectSummary { definitions, prototypes, variables, types: reader.finish() })
     };
     attempt().context(|| "could not read the functions of a compiled object")
 }

@@ -232,7 +232,10 @@ impl<'t, 'a> Reader<'t, 'a> {
                     format!("callback {words}to {}", signature.result.words()).replace("::", " ")
                 });
                 let label = Label::at(typedef.and_then(Die::place));
-                self.types.insert(name.clone(), Declared::Callback(Callback { label, signature }));
+                // The first of a name stays, so that no callback mentions itself.
+                self.types
+                    .entry(name.clone())
+                    .or_insert(Declared::Callback(Callback { label, signature }));
                 Type::Callback(name)
             }
             dw::DW_TAG_ptr_to_member_type => Type::Unsupported("a pointer to a member".into()),
@@ -244,13 +247,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         if die.has(dw::DW_AT_GNU_vector) {
             return Type::Unsupported("a SIMD vector".into());
         }
-        let length = |range: Die<'_, '_>| {
-            let length = range
-                .number(dw::DW_AT_count)
-                .or_else(|| range.number(dw::DW_AT_upper_bound)?.checked_add(1));
-            length.filter(|&length| length > 0)
-        };
-        let Some(lengths) = die.children().map(length).collect::<Option<Vec<_>>>() else {
+        let Some(lengths) = die.lengths() else {
             return Type::Unsupported("an array without a length".into());
         };
         lengths
@@ -309,7 +306,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                 record.fields.push(Field {
                     ty: self.ty(child.ty(), &format!("{name}_{ident}")),
                     label: Label { ident, ..Label::at(child.place()) },
-                    bit_offset: offset.wrapping_add_signed(bit_offset(child).unwrap_or(0)),
+                    bit_offset: offset.saturating_add_signed(bit_offset(child).unwrap_or(0)),
                     bits,
                     anonymous,
                     gap: child
@@ -329,7 +326,7 @@ fn bit_offset(member: Die<'_, '_>) -> Option<i64> {
     number(dw::DW_AT_data_bit_offset).or_else(|| {
         let from_top = number(dw::DW_AT_bit_offset)
             .or_else(|| member.attribute(dw::DW_AT_bit_offset)?.sdata_value())?;
-        Some(8 * number(dw::DW_AT_byte_size)? - from_top - number(dw::DW_AT_bit_size)?)
+        (8 * number(dw::DW_AT_byte_size)? - number(dw::DW_AT_bit_size)?).checked_sub(from_top)
     })
 }
 

@@ -61,6 +61,7 @@ impl<'f, 'a> Environment<'f, 'a> {
         for (at, directive) in file.directives() {
             if let [verb, name, ..] = directive
                 && verb.text == "define"
+                && name.class == Class::Word
                 && !name.text.starts_with('_')
                 && !is_guard(file, at)
                 && let Some(value) = self.evaluate(&directive[1..2])
@@ -82,7 +83,9 @@ impl<'f, 'a> Environment<'f, 'a> {
                 return evaluate(&expanded, &|name| self.values.get(name)?.clone());
             };
             match self.macros.get(token.text) {
-                Some(body) => pending.extend((*body)?.iter().rev()),
+                Some(body) => {
+                    pending.extend(body.filter(|body| body.len() <= LONGEST)?.iter().rev())
+                }
                 None => expanded.push(token),
             }
         }
@@ -104,7 +107,8 @@ impl<'f, 'a> Environment<'f, 'a> {
             .iter()
             .take_while(|token| token.text != "(")
             .position(|token| token.text == "=")?;
-        let (name, words) = statement[..equals].split_last()?;
+        let (name, words) =
+            statement[..equals].split_last().filter(|(name, _)| name.class == Class::Word)?;
         let value = self.evaluate(&statement[equals + 1..]).and_then(|value| {
             match (arithmetic_type(words), value) {
                 (Some(Type::Int { bytes, signed }), Value::Int { value, .. }) => {
@@ -135,7 +139,7 @@ impl<'f, 'a> Environment<'f, 'a> {
         let mut head =
             statement.get(1 + usize::from(scoped)..open)?.splitn(2, |token| token.text == ":");
         let name = match (head.next()?, &statement[close + 1..]) {
-            ([name], [] | [_]) | ([], [name]) => Some(name.text),
+            ([name], [] | [_]) | ([], [name]) if name.class == Class::Word => Some(name.text),
             ([], []) => None,
             _ => return None,
         };
@@ -146,7 +150,7 @@ impl<'f, 'a> Environment<'f, 'a> {
 
         let (mut members, mut next, mut index) = (Vec::new(), 0, at + open + 1);
         // Inside the braces the members hide any other use of their names.
-        let outside = self.values.clone();
+        let mut hidden = Vec::new();
         let mut read_members = || {
             for member in statement
                 .get(open + 1..close)?
@@ -154,9 +158,8 @@ impl<'f, 'a> Environment<'f, 'a> {
                 .filter(|m| !m.is_empty())
             {
                 let known = match member {
-                    [name] if name.class == Class::Word && !self.macros.contains_key(name.text) => {
-                        narrowest(next, |_, _| true)?
-                    }
+                    [name, ..] if name.class != Class::Word => return None,
+                    [name] if !self.macros.contains_key(name.text) => narrowest(next, |_, _| true)?,
                     [_, equals, expression @ ..] if equals.text == "=" => {
                         self.evaluate(expression)?
                     }
@@ -168,14 +171,19 @@ impl<'f, 'a> Environment<'f, 'a> {
                 } else {
                     known
                 };
-                self.values.insert(member[0].text, Some(typed));
+                hidden.push((member[0].text, self.values.insert(member[0].text, Some(typed))));
                 members.push((member[0].text, label(file, index, Item::Enumerator), value));
                 (next, index) = (value + 1, index + member.len() + 1);
             }
             Some(())
         };
         let complete = read_members();
-        self.values = outside;
+        for (name, outside) in hidden.into_iter().rev() {
+            match outside {
+                Some(value) => self.values.insert(name, value),
+                None => self.values.remove(name),
+            };
+        }
         complete?;
 
         let signed = members.iter().any(|&(_, _, value)| value < 0);
@@ -317,6 +325,17 @@ mod tests {
             ("Mode", &Type::Int { bytes: 2, signed: true })
         );
         assert_eq!(mode.members.iter().map(|member| member.value).collect::<Vec<_>>(), [-1, 0, 2]);
+    }
+
+    #[test]
+    fn only_words_name_constants_and_a_scoped_member_hides_nothing_afterwards() {
+        let found = read(
+            "#define 1 2\nconst auto * = 3;\nenum { 4 = 5 };\nenum 6 {};\n\
+             const int A = 7;\nenum class E { A, B };\nconst int C = A;\nconst int D = B;",
+        );
+        let values = found.constants.into_iter().map(|c| (c.label.ident, c.value));
+        assert!(values.eq(["A", "C"].map(|name| (name.to_owned(), int(7, 4, true)))));
+        assert_eq!(found.enums.len(), 1);
     }
 
     proptest! {

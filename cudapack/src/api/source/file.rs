@@ -1,6 +1,6 @@
 //! Finds declarations and their comments in one file's tokens.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lexer::{Class, Comment, Token, lex};
 
@@ -21,6 +21,8 @@ pub struct File<'a> {
     comments: Vec<Comment<'a>>,
     /// For each token, whether it is outside every directive, bracket, function and class.
     pub outermost: Vec<bool>,
+    /// The words that follow `struct` or `class`.
+    pub classes: FxHashSet<&'a str>,
     /// Where each outermost word stands before a `(`.
     calls: FxHashMap<&'a str, Vec<usize>>,
     /// Where each macro's `#define` starts.
@@ -54,7 +56,9 @@ impl<'a> File<'a> {
             .enumerate()
             .filter(|(_, three)| three[0].class == Class::Directive && three[1].text == "define");
         let macros = defines.map(|(at, three)| (three[2].text, at)).collect();
-        Self { tokens, comments, outermost, calls, macros }
+        let named = tokens.windows(2).filter(|pair| matches!(pair[0].text, "struct" | "class"));
+        let classes = named.map(|pair| pair[1].text).collect();
+        Self { tokens, comments, outermost, classes, calls, macros }
     }
 
     /// The declarations and definitions of a function.
@@ -170,6 +174,7 @@ pub fn parameter_names<'a>(tokens: &[Token<'a>]) -> Option<Vec<&'a str>> {
             "<" if !in_default => depth += 1,
             ">" | ">>" if !in_default => depth -= token.text.len() as i32,
             "=" => in_default = true,
+            ";" if !in_default => return None,
             "const" | "struct" | "class" | "enum" => {}
             word if token.class == Class::Word && !in_default => {
                 let before = index.checked_sub(1).map(|index| tokens[index].text);

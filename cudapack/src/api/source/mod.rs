@@ -20,6 +20,9 @@ pub(super) use file::Item;
 use file::{File, parameter_names};
 use lexer::{Class, Token};
 
+/// Through how many macros the definition of a kernel is followed.
+const DEEPEST_MACRO: u32 = 4;
+
 /// Reads a file, if it can be read.
 pub type Read<'r> = &'r dyn Fn(&Path) -> Option<Vec<u8>>;
 
@@ -53,25 +56,32 @@ impl<'r> Texts<'r> {
     }
 
     fn add(&mut self, path: PathBuf) {
+        let mut open = Vec::from_iter(self.open(path));
+        while let Some((.., headers)) = open.last_mut() {
+            match headers.pop() {
+                Some(header) => open.extend(self.open(header)),
+                None => self.files.extend(open.pop().map(|(path, text, _)| (path, text))),
+            }
+        }
+    }
+
+    /// A file of the project's that is new here, its text, and its headers from last to first.
+    fn open(&mut self, path: PathBuf) -> Option<(PathBuf, String, Vec<PathBuf>)> {
         let Project { root, compile, .. } = self.project;
         let is_foreign =
             !path.starts_with(root) && self.foreign.iter().any(|prefix| path.starts_with(prefix));
-        if is_foreign || !self.seen.insert(path.clone()) {
-            return;
+        // An `#include` that no compiler followed may name a device or a pipe, which never ends.
+        if is_foreign || !self.seen.insert(path.clone()) || !path.is_file() {
+            return None;
         }
-        let Some(bytes) = (self.read)(&path) else { return };
-        let text = String::from_utf8_lossy(&bytes).into_owned();
-        for (quoted, name) in text.lines().filter_map(included) {
-            let mut folders = path
-                .parent()
-                .filter(|_| quoted)
-                .into_iter()
-                .chain(compile.include.iter().map(PathBuf::as_path));
-            if let Some(header) = folders.find_map(|folder| self.real(&folder.join(name))) {
-                self.add(header);
-            }
-        }
-        self.files.insert(path, text);
+        let text = String::from_utf8_lossy(&(self.read)(&path)?).into_owned();
+        let find = |(quoted, name): (bool, &str)| {
+            let beside = path.parent().filter(|_| quoted).into_iter();
+            let mut folders = beside.chain(compile.include.iter().map(PathBuf::as_path));
+            folders.find_map(|folder| self.real(&folder.join(name)))
+        };
+        let headers = text.lines().rev().filter_map(included).filter_map(find).collect();
+        Some((path, text, headers))
     }
 }
 
@@ -127,10 +137,8 @@ impl<'a> Sources<'a> {
 
     /// Whether a compiled file defines the record at `place`, while a header only names it.
     pub fn keeps_private(&self, name: &str, place: &Place) -> bool {
-        let declares =
-            |pair: &[Token<'_>]| matches!(pair[0].text, "struct" | "class") && pair[1].text == name;
         self.index(place).is_some_and(|index| !self.headers.contains(&index))
-            && self.headers().any(|header| header.tokens.windows(2).any(declares))
+            && self.headers().any(|header| header.classes.contains(name))
     }
 
     /// Whether the variable lives on the GPU and has external linkage.
@@ -181,7 +189,12 @@ impl<'a> Sources<'a> {
                     {
                         names(rest)
                     }
-                    _ => self.in_macro(file.first_on_line(at).text, &names, 0),
+                    _ => self.in_macro(
+                        file.first_on_line(at).text,
+                        &names,
+                        0,
+                        &mut FxHashMap::default(),
+                    ),
                 };
                 let unnamed = parameters
                     .iter_mut()
@@ -211,14 +224,19 @@ impl<'a> Sources<'a> {
     }
 
     /// The parameter names of the kernels that a macro defines, if those that fit all agree.
+    /// Each macro is read once for each depth, however often it is called.
     fn in_macro(
         &self,
-        name: &str,
+        name: &'a str,
         names: &dyn Fn(&[Token<'a>]) -> Option<Vec<&'a str>>,
         depth: u32,
+        known: &mut FxHashMap<(&'a str, u32), Option<Vec<&'a str>>>,
     ) -> Option<Vec<&'a str>> {
-        let body =
-            self.files.iter().find_map(|file| file.macro_body(name)).filter(|_| depth < 4)?;
+        let body = self
+            .files
+            .iter()
+            .find_map(|file| file.macro_body(name))
+            .filter(|_| depth < DEEPEST_MACRO)?;
         let mut found = body.windows(2).enumerate().filter_map(|(at, pair)| {
             match (pair[0].class, pair[0].text, pair[1].text) {
                 (_, "__global__", _) => {
@@ -227,7 +245,13 @@ impl<'a> Sources<'a> {
                     };
                     names(&body[at + 1 + body[at..].windows(2).position(opens)?..])
                 }
-                (Class::Word, inner, "(") => self.in_macro(inner, names, depth + 1),
+                (Class::Word, inner, "(") => {
+                    if !known.contains_key(&(inner, depth)) {
+                        let found = self.in_macro(inner, names, depth + 1, known);
+                        known.insert((inner, depth), found);
+                    }
+                    known[&(inner, depth)].clone()
+                }
                 _ => None,
             }
         });
@@ -251,6 +275,9 @@ impl<'a> Sources<'a> {
             .chain(&api.kernels)
             .map(|f| spelling(&f.name).to_owned())
             .collect();
+        let types = api.enums.keys().chain(api.records.keys()).chain(api.handles.keys());
+        let mut taken: FxHashSet<_> =
+            types.chain(api.callbacks.keys()).map(|name| spelling(name).to_owned()).collect();
         let mut environment = constants::Environment::default();
         self.headers().for_each(|header| environment.learn(header));
         let mut constants = IndexMap::new();
@@ -269,17 +296,52 @@ impl<'a> Sources<'a> {
                     .or_insert(Some(constant));
             }
             for (name, enumeration) in found.enums {
-                let mut types = api
-                    .enums
-                    .keys()
-                    .chain(api.records.keys())
-                    .chain(api.handles.keys())
-                    .chain(api.callbacks.keys());
-                if !types.any(|known| spelling(known) == name) {
+                if taken.insert(name.clone()) {
                     api.enums.insert(name, enumeration);
                 }
             }
         }
         api.constants = constants.into_values().flatten().collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::env::Env;
+    use crate::manifest::{self, Overrides};
+
+    /// Hands `check` what is loaded from `main.cu`, among `files`.
+    fn with_texts(files: impl Iterator<Item = (String, String)>, check: impl Fn(&Texts<'_>)) {
+        let dir = tempfile::tempdir().unwrap();
+        files.for_each(|(name, text)| std::fs::write(dir.path().join(name), text).unwrap());
+        let env = Env { cwd: dir.path().into(), ..Env::default() };
+        let project = manifest::load(&["main.cu".into()], &Overrides::default(), &env).unwrap();
+        let (read, place) =
+            (|path: &Path| std::fs::read(path).ok(), Place { file: "main.cu".into(), line: 1 });
+        check(&Texts::load(&project, &[], &read, [&place].into_iter()));
+    }
+
+    #[test]
+    fn includes_are_followed_to_any_depth_and_only_to_files() {
+        let main = "#include \"/dev/null\"\n#include \"0.h\"\n#include \"last.h\"";
+        let chain = (0..5000).map(|n| (format!("{n}.h"), format!("#include \"{}.h\"", n + 1)));
+        let ends = [("main.cu".into(), main.into()), ("last.h".into(), String::new())];
+        with_texts(chain.chain(ends), |texts| {
+            let names: Vec<_> = texts.files.keys().map(|path| path.file_name().unwrap()).collect();
+            assert_eq!(names[4999..], ["0.h", "last.h", "main.cu"]);
+        });
+    }
+
+    #[test]
+    fn a_macro_is_read_once_however_often_it_is_called() {
+        let calls = |name, inner: &str| format!("#define {name}() {}\n", inner.repeat(2000));
+        let kernel = "#define D() __global__ void k(int n) {}".to_owned();
+        let text = [calls("A", "B() "), calls("B", "C() "), calls("C", "D() "), kernel].concat();
+        with_texts([("main.cu".into(), text)].into_iter(), |texts| {
+            let found =
+                Sources::parse(texts).in_macro("A", &parameter_names, 0, &mut Default::default());
+            assert_eq!(found.unwrap(), ["n"]);
+        });
     }
 }
