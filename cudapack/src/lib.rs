@@ -45,6 +45,8 @@ mod script;
 #[doc(hidden)]
 pub mod toolchain;
 
+#[doc(hidden)]
+pub use compile::prerequisites;
 use cudapack_cpp as cpp;
 use error::Context;
 pub use error::{Error, Result};

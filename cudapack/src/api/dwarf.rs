@@ -45,6 +45,10 @@ impl<'data> Sections<'data> {
             let Some(section) = file.section_by_name(id.name()).filter(|_| needed) else {
                 return Ok(Cow::default());
             };
+            if section.compressed_file_range()?.format != object::CompressionFormat::None {
+                return Err(Error::new("its debug information is compressed")
+                    .hint("compile and link it with `-gz=none`"));
+            }
             let mut data = Cow::Borrowed(section.data()?);
             for (offset, relocation) in section.relocations() {
                 // Offsets into other sections have 32 bits. Addresses have 64, and are never read.

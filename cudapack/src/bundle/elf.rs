@@ -282,12 +282,12 @@ pub(super) mod tests {
     use super::*;
 
     /// A small library with debug information, which needs a version of glibc.
-    pub fn sample() -> Vec<u8> {
+    pub fn sample(flag: &str) -> Vec<u8> {
         let dir = tempfile::tempdir().unwrap();
         let source = "extern \"C\" int puts(const char*); int f() { return puts(\"\"); }";
         std::fs::write(dir.path().join("f.cpp"), source).unwrap();
         let mut compiler = std::process::Command::new("g++");
-        compiler.args(["-shared", "-fPIC", "-g", "f.cpp"]).current_dir(&dir);
+        compiler.args(["-shared", "-fPIC", "-g", flag, "f.cpp"]).current_dir(&dir);
         assert!(compiler.status().unwrap().success());
         std::fs::read(dir.path().join("a.out")).unwrap()
     }
@@ -303,7 +303,7 @@ pub(super) mod tests {
 
     #[test]
     fn a_count_cannot_multiply_the_names() {
-        let mut bytes = sample();
+        let mut bytes = sample("-O0");
         assert!(!Elf::parse(&bytes).unwrap().version_needs.is_empty());
         // The last version of a need leads on to itself, as often as the count says.
         let count = section_mut(&mut bytes, ".gnu.version_r").sh_offset(LE) as usize + 2;

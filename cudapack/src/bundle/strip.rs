@@ -175,7 +175,7 @@ mod tests {
     use crate::bundle::Elf;
     use crate::bundle::elf::tests::{sample, section_mut};
 
-    static SAMPLE: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(sample);
+    static SAMPLE: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(|| sample("-O0"));
 
     fn stripped(bytes: &[u8]) -> Option<Elf> {
         let file = tempfile::NamedTempFile::new().unwrap();

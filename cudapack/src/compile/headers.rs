@@ -74,7 +74,7 @@ impl ToolchainDirs {
 }
 
 /// The files that a makefile rule, as compilers write it, depends on.
-fn prerequisites(rule: &str) -> Vec<PathBuf> {
+pub fn prerequisites(rule: &str) -> Vec<PathBuf> {
     let Some((_, list)) = rule.split_once(": ") else { return Vec::new() };
     let mut words = vec![String::new()];
     let mut chars = list.chars().peekable();

@@ -21,7 +21,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 pub use diagnostics::first_error;
-pub use headers::fingerprint;
+pub use headers::{fingerprint, prerequisites};
 pub use includes::mentioned_headers;
 pub use project::{Objects, Verdict};
 

@@ -1,4 +1,4 @@
-//! Debug information that no compiler would write.
+//! Debug information that is damaged, or beyond what is read.
 
 use dw::*;
 use proptest::prelude::*;
@@ -100,6 +100,13 @@ fn an_array_too_large_to_count_has_no_length() {
     let arrays = [rows, [(DW_TAG_array_type, 9), (DW_TAG_subrange_type, 9)]].concat();
     assert_eq!(result(&arrays, DW_AT_type, 1 << 18).unwrap().elements().1, LARGEST_NUMBER);
     assert!(matches!(result(&arrays, DW_AT_type, 1 << 32), Ok(Type::Unsupported(_))));
+}
+
+#[test]
+fn compressed_sections_are_named_as_the_cause() {
+    let library = crate::bundle::sample_library("-gz=zlib");
+    let error = Sections::load(&Elf::parse(&*library).unwrap()).err().unwrap();
+    assert_eq!(error.message, "its debug information is compressed");
 }
 
 proptest! {
