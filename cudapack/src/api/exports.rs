@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use globset::GlobBuilder;
+use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Definition, Kind, ObjectSummary};
@@ -47,36 +47,34 @@ pub fn exports(objects: &[ObjectSummary], patterns: &[String]) -> Result<Exports
             .hint("write `extern \"C\"` before each function that other programs should call"));
     }
 
-    let all_variables =
-        || objects.iter().flat_map(|object| &object.variables).map(|v| v.name.clone());
-    let mut variables: BTreeSet<_> = all_variables().filter(|_| patterns.is_empty()).collect();
-    let mut wanted = vec![patterns.is_empty(); definitions.len()];
-    for pattern in patterns {
-        let glob = GlobBuilder::new(pattern)
-            .build()
-            .context(|| "`exports` has a pattern that cannot be read")?;
-        let glob = glob.compile_matcher();
-        let mut named = all_variables().filter(|name| glob.is_match(name)).peekable();
-        let mut matched = named.peek().is_some();
-        variables.extend(named);
-        for (Definition { symbol, name, .. }, wanted) in definitions.iter().zip(&mut wanted) {
-            let template = name.split_once('<').map_or(name.as_str(), |(template, _)| template);
-            if [symbol, name, template].iter().any(|text| glob.is_match(text)) {
-                (matched, *wanted) = (true, true);
-            }
-        }
-        if !matched {
-            let nearest = definitions
-                .iter()
-                .map(|d| &d.name)
-                .min_by_key(|name| strsim::levenshtein(name, pattern));
-            return Err(Error::new(format!("`{pattern}` in `exports` matches nothing"))
-                .because("it selects among the `extern \"C\"` functions, functions marked for export, and kernels")
-                .hint(format!("correct or remove it; the nearest name is `{}`", nearest.map_or("", |name| name))));
-        }
+    let variables = objects.iter().flat_map(|object| &object.variables);
+    let mut variables: BTreeSet<_> = variables.map(|variable| variable.name.clone()).collect();
+    if patterns.is_empty() {
+        return Ok(Exports { definitions, variables });
     }
-    let definitions =
-        definitions.into_iter().zip(wanted).filter_map(|(d, wanted)| wanted.then_some(d)).collect();
+
+    // A set looks plain names up by hash, so a list of every export is no slower than one glob.
+    let globs = patterns.iter().map(|pattern| Glob::new(pattern)).collect::<Result<Vec<_>, _>>();
+    let globs = globs.and_then(GlobSet::new);
+    let globs = globs.context(|| "`exports` has a pattern that cannot be read")?;
+    let mut unused: BTreeSet<_> = (0..patterns.len()).collect();
+    let mut is_wanted = |names: &[&str]| {
+        let matching: Vec<_> = names.iter().flat_map(|name| globs.matches(name)).collect();
+        matching.iter().for_each(|index| _ = unused.remove(index));
+        !matching.is_empty()
+    };
+    variables.retain(|name| is_wanted(&[name]));
+    let (definitions, others): (Vec<_>, Vec<_>) =
+        definitions.into_iter().partition(|Definition { symbol, name, .. }| {
+            is_wanted(&[symbol, name, name.split('<').next().unwrap_or(name)])
+        });
+    if let Some(pattern) = unused.first().map(|&index| &patterns[index]) {
+        let names = definitions.iter().chain(&others).map(|definition| &definition.name);
+        let nearest = names.min_by_key(|name| strsim::levenshtein(name, pattern));
+        return Err(Error::new(format!("`{pattern}` in `exports` matches nothing"))
+            .because("it selects among the `extern \"C\"` functions, functions marked for export, and kernels")
+            .hint(format!("correct or remove it; the nearest name is `{}`", nearest.map_or("", |name| name))));
+    }
     Ok(Exports { definitions, variables })
 }
 

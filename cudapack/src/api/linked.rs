@@ -1,6 +1,6 @@
 //! The API of a library that something else has linked, for bindings that call it directly.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use gimli::constants as dw;
@@ -15,19 +15,18 @@ use crate::{Error, Result};
 /// left out, since only the runtime that cudapack links in can launch them.
 pub fn describe_linked(project: &Project, library: &[u8]) -> Result<Api> {
     let file = symbols::Elf::parse(library)?;
-    let mut definitions = symbols::definitions(&file)?;
+    let definitions = symbols::definitions(&file)?.into_iter();
     let is_wanted = |d: &Definition| d.symbol == d.name || !project.exports.is_empty();
-    definitions.retain(|definition| definition.kind == Kind::Function && is_wanted(definition));
+    let wanted = definitions.filter(|d| d.kind == Kind::Function && is_wanted(d));
+    let mut definitions: BTreeMap<_, _> = wanted.map(|d| (d.symbol.clone(), d)).collect();
 
     let sections = Sections::load(&file)?;
     let mut summaries = Vec::new();
     for tree in Tree::each(&sections) {
         let tree = tree?;
-        let device_only = tree.device_only_functions();
-        definitions.retain(|definition| !device_only.contains(definition.symbol.as_str()));
+        tree.device_only_functions().into_iter().for_each(|symbol| _ = definitions.remove(symbol));
         let bodies = tree.with_tag(dw::DW_TAG_subprogram).filter(|f| !f.has(dw::DW_AT_declaration));
-        let defined: BTreeSet<_> = bodies.filter_map(|function| function.symbol()).collect();
-        let own = definitions.iter().filter(|definition| defined.contains(&*definition.symbol));
+        let own = bodies.filter_map(|function| definitions.get(function.symbol()?));
         let own: Vec<_> = own.cloned().collect();
         if !own.is_empty() && tree.has_own_types() {
             let mut reader = read::Reader::new(&tree);
@@ -43,7 +42,7 @@ pub fn describe_linked(project: &Project, library: &[u8]) -> Result<Api> {
         return Err(Error::new("its debug information describes no `extern \"C\"` function")
             .hint("build it with plain `-g`"));
     }
-    summaries[0].definitions = definitions;
+    summaries[0].definitions = definitions.into_values().collect();
 
     let exports = exports(&summaries, &project.exports)?;
     let read = |path: &Path| std::fs::read(path).ok();

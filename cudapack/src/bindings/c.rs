@@ -65,7 +65,7 @@ struct VariableView {
 
 pub fn page(library: Library<'_>) -> Page {
     let api = library.api;
-    let speller = Speller { api, bare: false };
+    let speller = Speller::new(api);
     let prototype = |name: &str, doc: &[String], signature: &Signature| Prototype {
         name: escape(name),
         doc: comment(doc),

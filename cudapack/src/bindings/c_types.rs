@@ -1,5 +1,6 @@
 //! Spells types and records in C, for the header and for the guards.
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::Words;
@@ -28,11 +29,10 @@ const CUDA_HEADERS: &[(&str, &str)] = &[
     ("cuda_fp8", "__CUDA_FP8_TYPES_EXIST__"),
 ];
 
-#[derive(Clone, Copy)]
 pub struct Speller<'a> {
-    pub api: &'a Api,
-    /// Keeps only what decides layout and passing: no field names, comments, enums or pointers' targets.
-    pub bare: bool,
+    api: &'a Api,
+    bare: bool,
+    typedefs: FxHashSet<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -54,9 +54,20 @@ struct Member {
     align: Option<u64>,
 }
 
-impl Speller<'_> {
+impl<'a> Speller<'a> {
+    pub fn new(api: &'a Api) -> Self {
+        let enums = api.enums.values().map(|each| &each.label);
+        let labels = enums.chain(api.callbacks.values().map(|each| &each.label));
+        Self { api, bare: false, typedefs: labels.map(|label| &*label.ident).collect() }
+    }
+
+    /// Keeps only what decides layout and passing: no field names, comments, enums or pointers' targets.
+    pub fn bare(api: &'a Api) -> Self {
+        Self { api, bare: true, typedefs: FxHashSet::default() }
+    }
+
     /// Anything but an array.
-    pub fn ty(self, ty: &Type) -> String {
+    pub fn ty(&self, ty: &Type) -> String {
         let api = self.api;
         match ty {
             Type::Pointer { .. }
@@ -102,22 +113,16 @@ impl Speller<'_> {
     }
 
     /// A field's or parameter's name, which may not hide a typedef that is used beside it.
-    pub fn local(self, name: &str) -> String {
-        let mut typedefs = self
-            .api
-            .enums
-            .values()
-            .map(|e| &e.label)
-            .chain(self.api.callbacks.values().map(|c| &c.label));
-        if typedefs.any(|label| label.ident == name) { format!("{name}_") } else { escape(name) }
+    pub fn local(&self, name: &str) -> String {
+        if self.typedefs.contains(name) { format!("{name}_") } else { escape(name) }
     }
 
-    fn record_name(self, name: &str) -> String {
+    fn record_name(&self, name: &str) -> String {
         let ident = &self.api.records[name].label.ident;
         if self.bare { format!("Record_{ident}") } else { escape(ident) }
     }
 
-    pub fn record(self, name: &str) -> RecordView {
+    pub fn record(&self, name: &str) -> RecordView {
         let record = &self.api.records[name];
         let doc = |label: &Label| if self.bare { Vec::new() } else { comment(&label.doc) };
         let padding = |declaration| Member { doc: Vec::new(), declaration, align: None };

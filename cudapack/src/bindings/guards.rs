@@ -79,20 +79,19 @@ pub fn pages(library: Library<'_>, architectures: &[Arch]) -> Vec<Page> {
 
 fn page(library: Library<'_>, functions: &[&Function], table: Option<Table>) -> Page {
     let api = library.api;
-    let speller = Speller { api, bare: true };
-    // Going backwards meets each record before those that it contains.
+    let speller = &Speller::bare(api);
     let mut passed: IndexSet<_> =
         functions.iter().flat_map(|f| f.signature.types()).filter_map(Type::record).collect();
-    for (name, record) in api.records.iter().rev() {
-        if passed.contains(name.as_str()) {
-            passed.extend(record.fields.iter().filter_map(|field| field.ty.record()));
-        }
+    let mut next = 0;
+    while let Some(&name) = passed.get_index(next) {
+        passed.extend(api.records[name].fields.iter().filter_map(|field| field.ty.record()));
+        next += 1;
     }
-    let records = api.records.keys().filter(|name| passed.contains(name.as_str()));
+    passed.sort_by_cached_key(|name| api.records.get_index_of(*name));
     let guards: Vec<_> =
         functions.iter().map(|function| guard(library, speller, function)).collect();
     Page {
-        records: records.map(|name| speller.record(name)).collect(),
+        records: passed.iter().map(|name| speller.record(name)).collect(),
         realigns: guards.iter().any(|guard| !guard.realigned.is_empty()),
         guards,
         table,
@@ -112,7 +111,7 @@ fn table(api: &Api, architectures: &[Arch]) -> Table {
     Table { architectures, fingerprint: abi::fingerprint(api), kernels, layouts }
 }
 
-fn guard(library: Library<'_>, speller: Speller<'_>, function: &Function) -> Guard {
+fn guard(library: Library<'_>, speller: &Speller<'_>, function: &Function) -> Guard {
     let (api, signature) = (library.api, &function.signature);
     let passed = |ty: &Type| match ty.record() {
         Some(name) if api.records[name].indirect => format!("Indirect<{}>", speller.ty(ty)),

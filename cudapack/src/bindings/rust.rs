@@ -1,5 +1,6 @@
 //! The Rust declarations' page.
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::abi::{self, Slot};
@@ -130,22 +131,28 @@ struct BitField {
 
 pub fn page(library: Library<'_>) -> Page<'_> {
     let api = library.api;
-    let labelled = |label: &Label, signature| prototype(api, &label.ident, &label.doc, signature);
+    let constants: FxHashSet<_> = api.constants.iter().map(|each| &*each.label.ident).collect();
+    // A parameter with the name of a constant would be a pattern that matches it.
+    let local =
+        |name: &str| if constants.contains(name) { format!("{name}_") } else { escape(name) };
+    let prototype = |name: &str, lines: &[String], signature: &Signature| {
+        prototype(api, name, lines, signature, local)
+    };
+    let labelled = |label: &Label, signature| prototype(&label.ident, &label.doc, signature);
     let function = |function @ Function { symbol, label, signature, .. }: &Function| {
         let argument = |slot| match slot {
-            Slot::Value(index) => local(api, &signature.parameters[index].name),
-            Slot::Address(index) => format!("&{}", local(api, &signature.parameters[index].name)),
+            Slot::Value(index) => local(&signature.parameters[index].name),
+            Slot::Address(index) => format!("&{}", local(&signature.parameters[index].name)),
             Slot::Bytes(_) => "0".into(),
             Slot::Result => "&mut cudapack_result".into(),
             Slot::Failed => "&mut cudapack_failed".into(),
         };
         FunctionView {
-            prototype: prototype(api, &label.ident, &label.doc, signature),
+            prototype: prototype(&label.ident, &label.doc, signature),
             symbol: symbol.clone(),
             direct: signature.types().all(|ty| api.is_plain(ty)),
             guard: GuardView {
                 prototype: prototype(
-                    api,
                     &abi::guard_name(library, function),
                     &[],
                     &abi::guard_signature(api, signature),
@@ -181,14 +188,20 @@ pub fn page(library: Library<'_>) -> Page<'_> {
         variables: variables.collect(),
         helpers: abi::helpers()
             .iter()
-            .map(|(name, signature)| prototype(api, name, &[], signature))
+            .map(|(name, signature)| prototype(name, &[], signature))
             .collect(),
     }
 }
 
-fn prototype(api: &Api, name: &str, lines: &[String], signature: &Signature) -> Prototype {
+fn prototype(
+    api: &Api,
+    name: &str,
+    lines: &[String],
+    signature: &Signature,
+    local: impl Fn(&str) -> String,
+) -> Prototype {
     let names: Vec<_> =
-        signature.parameters.iter().map(|parameter| local(api, &parameter.name)).collect();
+        signature.parameters.iter().map(|parameter| local(&parameter.name)).collect();
     Prototype {
         name: escape(name),
         doc: doc(lines),
@@ -349,15 +362,6 @@ fn keyword(ident: &str) -> String {
         _ if PATH_KEYWORDS.has(ident) => format!("{ident}_"),
         _ if KEYWORDS.has(ident) => format!("r#{ident}"),
         _ => ident.to_owned(),
-    }
-}
-
-/// A parameter with the name of a constant would be a pattern that matches it.
-fn local(api: &Api, name: &str) -> String {
-    if api.constants.iter().any(|constant| constant.label.ident == name) {
-        format!("{name}_")
-    } else {
-        escape(name)
     }
 }
 

@@ -97,24 +97,31 @@ fn included(line: &str) -> Option<(bool, &str)> {
 pub(super) struct Sources<'a> {
     texts: &'a Texts<'a>,
     files: Vec<File<'a>>,
-    /// The indexes of the files that are included rather than compiled.
+    /// The indexes of the files that are included rather than compiled, in order.
     headers: Vec<usize>,
+    /// The headers that declare each function.
+    declaring: FxHashMap<&'a str, Vec<usize>>,
+    /// The structs and classes that headers name.
+    named_records: FxHashSet<&'a str>,
     /// Which file each of the compiler's paths leads to.
     known: std::cell::RefCell<FxHashMap<PathBuf, Option<usize>>>,
 }
 
 impl<'a> Sources<'a> {
     pub fn parse(texts: &'a Texts<'a>) -> Self {
-        let files = texts.files.values().map(|text| File::parse(text)).collect();
+        let files: Vec<_> = texts.files.values().map(|text| File::parse(text)).collect();
         let compiled: FxHashSet<_> =
             texts.project.sources.iter().filter_map(|source| texts.real(source)).collect();
         let headers = texts.files.keys().enumerate().filter(|(_, path)| !compiled.contains(*path));
-        Self {
-            texts,
-            files,
-            headers: headers.map(|(index, _)| index).collect(),
-            known: Default::default(),
+        let headers: Vec<_> = headers.map(|(index, _)| index).collect();
+        let (mut declaring, mut named_records) = (FxHashMap::default(), FxHashSet::default());
+        for &index in &headers {
+            for name in files[index].function_names() {
+                declaring.entry(name).or_insert_with(Vec::new).push(index);
+            }
+            named_records.extend(files[index].classes.iter().copied());
         }
+        Self { texts, files, headers, declaring, named_records, known: Default::default() }
     }
 
     fn index(&self, place: &Place) -> Option<usize> {
@@ -137,8 +144,8 @@ impl<'a> Sources<'a> {
 
     /// Whether a compiled file defines the record at `place`, while a header only names it.
     pub fn keeps_private(&self, name: &str, place: &Place) -> bool {
-        self.index(place).is_some_and(|index| !self.headers.contains(&index))
-            && self.headers().any(|header| header.classes.contains(name))
+        self.named_records.contains(name)
+            && self.index(place).is_some_and(|index| self.headers.binary_search(&index).is_err())
     }
 
     /// Whether the variable lives on the GPU and has external linkage.
@@ -164,8 +171,9 @@ impl<'a> Sources<'a> {
         let count = parameters.len();
         let names =
             |tokens: &[Token<'a>]| parameter_names(tokens).filter(|names| names.len() == count);
-        let declared: Vec<_> = self
-            .headers()
+        let headers = self.declaring.get(name).into_iter().flatten();
+        let declared: Vec<_> = headers
+            .map(|&index| &self.files[index])
             .flat_map(|header| header.functions(name).iter().map(move |&at| (header, at)))
             .filter(|(header, at)| names(&header.tokens[at + 1..]).is_some())
             .collect();
