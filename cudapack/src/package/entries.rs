@@ -38,7 +38,11 @@ impl From<Vec<u8>> for Content {
 
 /// Files by their relative paths, sorted, and distinct even where letter case is ignored.
 #[derive(Debug, Clone, Default)]
-pub struct Entries(BTreeMap<String, Content>);
+pub struct Entries {
+    files: BTreeMap<String, Content>,
+    /// Each path, under its lower case with a `/` after it. No key begins with another.
+    folded: BTreeMap<String, String>,
+}
 
 impl Entries {
     pub fn add(&mut self, path: impl Into<String>, content: impl Into<Content>) -> Result<()> {
@@ -48,14 +52,16 @@ impl Entries {
             return Err(Error::new(format!("{path:?} cannot be a file's name in a package"))
                 .hint("rename the file"));
         }
-        let as_folder = |path: &str| path.to_lowercase() + "/";
-        let new = as_folder(&path);
-        let clashes = |old: String| old.starts_with(&new) || new.starts_with(&old);
-        if let Some(old) = self.0.keys().find(|old| clashes(as_folder(old))) {
+        let new = path.to_lowercase() + "/";
+        let before = self.folded.range(..new.clone()).next_back();
+        let mut neighbours = before.into_iter().chain(self.folded.range(new.clone()..).next());
+        let clashes = |old: &str| old.starts_with(&new) || new.starts_with(old);
+        if let Some((_, old)) = neighbours.find(|(old, _)| clashes(old)) {
             return Err(Error::new(format!("`{old}` and `{path}` collide in the package"))
                 .hint("rename one of them; NuGet and some file systems ignore letter case"));
         }
-        self.0.insert(path, content.into());
+        self.folded.insert(new, path.clone());
+        self.files.insert(path, content.into());
         Ok(())
     }
 
@@ -65,11 +71,11 @@ impl Entries {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Content)> {
-        self.0.iter().map(|(path, content)| (path.as_str(), content))
+        self.files.iter().map(|(path, content)| (path.as_str(), content))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.files.keys().map(String::as_str)
     }
 
     /// Writes the files into `folder`, which is expected to be a staging one.

@@ -1,5 +1,6 @@
 //! Takes chosen files out of anyone's zip or tar archive, within limits.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -102,10 +103,12 @@ impl Sink<'_> {
         // gzip's checksum comes after the end of the tar.
         io::copy(&mut tar.into_inner(), &mut io::sink())?;
         // libfoo.so leads to libfoo.so.1, which leads to the file.
+        let named = |member: &Member| (PathBuf::from(&member.name), member.path.clone());
+        let mut contents: BTreeMap<_, _> = self.members.iter().map(named).collect();
         for _ in 0..3 {
             links.retain(|(target, name)| {
-                let found = self.members.iter().find(|member| Path::new(&member.name) == target);
-                let Some(path) = found.map(|member| member.path.clone()) else { return true };
+                let Some(path) = contents.get(target).cloned() else { return true };
+                contents.insert(name.into(), path.clone());
                 self.members.push(Member { name: name.clone(), path });
                 false
             });
