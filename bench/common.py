@@ -12,6 +12,8 @@ from typing import Any
 REPOSITORY = Path(__file__).resolve().parent.parent
 CUDAPACK = Path(os.environ.get("CUDAPACK", REPOSITORY / "target/release/cargo-cudapack")).resolve()
 WORK = REPOSITORY / "target/bench"
+# The image that `cargo test container` makes.
+IMAGE = "cudapack-test-centos7"
 
 Command = Sequence[str | Path]
 Event = dict[str, Any]
@@ -34,10 +36,20 @@ def cudapack(args: Command, cwd: Path, env: Mapping[str, str]) -> list[Event]:
 
 
 def find_dotnet() -> Path:
-    """The .NET 8 SDK that cudapack installed, or else the one on `PATH`."""
+    """`$DOTNET`, or the .NET 8 SDK that cudapack installed, or else the one on `PATH`."""
+    if named := os.environ.get("DOTNET"):
+        return Path(named)
     data = Path(os.environ.get("XDG_DATA_HOME", Path.home() / ".local/share"))
     home = Path(os.environ.get("CUDAPACK_HOME", data / "cudapack"))
     return min(home.glob("toolchains/dotnet-8-*/lib/dotnet/dotnet"), default=Path("dotnet"))
+
+
+def isolate_dotnet(folder: Path) -> dict[str, str]:
+    """Takes all feeds from the projects under `folder`, and returns the variables that keep dotnet's state there."""
+    (folder / "nuget.config").write_text("<configuration><packageSources><clear/></packageSources></configuration>")
+    quiet = ("CLI_TELEMETRY_OPTOUT", "CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE", "NOLOGO", "SYSTEM_GLOBALIZATION_INVARIANT")
+    state = {"DOTNET_CLI_HOME": str(folder), "NUGET_PACKAGES": str(folder / "packages")}
+    return {f"DOTNET_{name}": "1" for name in quiet} | state
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -8,7 +8,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from common import CUDAPACK, run, table
+from common import CUDAPACK, IMAGE, run, table
 from measure import measure
 from workloads import ARCHS, TIMED, Workload, build_complete
 
@@ -38,7 +38,7 @@ def compare(workload: Workload, image: str, runs: int) -> list[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=["example", "candle"])
-    parser.add_argument("--image", default="cudapack-test-centos7", help="`cargo test container` makes the default")
+    parser.add_argument("--image", default=IMAGE, help="`cargo test container` makes the default")
     parser.add_argument("--runs", type=int, default=5)
     args = parser.parse_args()
     rows = [row for load in TIMED if load.name in args.workloads for row in compare(load, args.image, args.runs)]

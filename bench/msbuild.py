@@ -5,17 +5,14 @@ $CUDAPACK names the program to put in the package, and $DOTNET the .NET SDK.
 """
 
 import argparse
-import os
 import re
 import shutil
 import statistics
 import tempfile
 from pathlib import Path
 
-from common import CUDAPACK, find_dotnet, run, table
+from common import CUDAPACK, find_dotnet, isolate_dotnet, run, table
 from measure import measure
-
-NO_FEEDS = "<configuration><packageSources><clear/></packageSources></configuration>"
 
 
 def without_cudapack(project: Path, copy: Path) -> None:
@@ -32,14 +29,11 @@ def main() -> None:
     parser.add_argument("--edits", type=int, default=3)
     args = parser.parse_args()
 
-    dotnet = Path(os.environ.get("DOTNET") or find_dotnet())
+    dotnet = find_dotnet()
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         ours, plain = work / "demo", work / "plain"
-        (work / "nuget.config").write_text(NO_FEEDS)
-        env = {f"DOTNET_{name}": "1" for name in ("CLI_TELEMETRY_OPTOUT", "NOLOGO", "SYSTEM_GLOBALIZATION_INVARIANT")}
-        env |= {"DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1", "DOTNET_CLI_HOME": folder}
-        env |= {"NUGET_PACKAGES": str(work / "packages"), "CUDAPACK_CACHE_DIR": str(work / "cache")}
+        env = isolate_dotnet(work) | {"CUDAPACK_CACHE_DIR": str(work / "cache")}
 
         def build(project: Path) -> float:
             return measure([dotnet, "build", "App", "--disable-build-servers"], project, env).wall

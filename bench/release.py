@@ -18,7 +18,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import CUDAPACK, REPOSITORY, Event, cudapack, find_dotnet, table
+from common import CUDAPACK, REPOSITORY, Event, cudapack, find_dotnet, isolate_dotnet, table
 
 FFT = '#include <cufft.h>\nextern "C" int version(int* to) { return cufftGetVersion(to); }\n'
 MINIMAL = '__global__ void fill(int* to) { *to = 1; }\nextern "C" void run(int* to) { fill<<<1, 1>>>(to); }\n'
@@ -28,7 +28,6 @@ CSPROJ = """<Project Sdk="Microsoft.NET.Sdk">
   </PropertyGroup>
   <ItemGroup><None Include="../payload/*" Pack="true" PackagePath="runtimes/linux-x64/native" /></ItemGroup>
 </Project>"""
-NO_FEEDS = "<configuration><packageSources><clear/></packageSources></configuration>"
 
 
 @dataclass(order=True)
@@ -96,7 +95,7 @@ def pack(work: Path) -> None:
     net = work / "net"
     net.mkdir()
     (net / "Own.csproj").write_text(CSPROJ)
-    (net / "nuget.config").write_text(NO_FEEDS)
+    os.environ.update(isolate_dotnet(work))
     dotnet = find_dotnet()
     run(dotnet, "build", "-c", "Release", "--disable-build-servers", cwd=net)
     theirs = best(2, net / "out", dotnet, "pack", "--no-build", "--disable-build-servers", "-o", "out", cwd=net)
@@ -189,8 +188,6 @@ def main() -> None:
         sys.exit(__doc__)
     for name in ("CARGO_TARGET_DIR", "CUDAARCHS"):
         os.environ.pop(name, None)
-    for name in ("CLI_TELEMETRY_OPTOUT", "NOLOGO", "SYSTEM_GLOBALIZATION_INVARIANT"):
-        os.environ[f"DOTNET_{name}"] = "1"
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as work:
             parts[name](Path(work))
