@@ -25,6 +25,7 @@ from workloads import ARCHS, EXAMPLE
 
 HOME = WORK / "script"
 CORES = len(os.sched_getaffinity(0))
+DEPENDENCY = f"cudapack = {{ path = {json.dumps(str(REPOSITORY / 'cudapack'))}, default-features = false }}"
 CARGO_BUILD = ("cargo", "build", "--offline")
 
 # It refers to the CUDA code, so that linking the program shows that nothing is missing.
@@ -45,18 +46,22 @@ fn main() {{
 class Crate:
     name: str
     env: dict[str, str]
+    home: Path = HOME
 
     @property
     def root(self) -> Path:
-        return HOME / self.name
+        return self.home / self.name
 
     def lay_out(self) -> None:
         run([CUDAPACK, "new", self.root, "--template=rust", f"--name=with_{self.name}"])
         shutil.rmtree(self.root / "cuda")
-        shutil.copytree(REPOSITORY / EXAMPLE.origin / "src", self.root / "cuda")
-        shutil.copytree(REPOSITORY / EXAMPLE.origin / "include", self.root / "include")
         shutil.copy(REPOSITORY / "Cargo.lock", self.root)
         (self.root / "src/lib.rs").write_text("")
+
+    def lay_out_example(self) -> None:
+        self.lay_out()
+        shutil.copytree(REPOSITORY / EXAMPLE.origin / "src", self.root / "cuda")
+        shutil.copytree(REPOSITORY / EXAMPLE.origin / "include", self.root / "include")
 
     def set_up(self, dependency: str, script: str) -> None:
         manifest = self.root / "Cargo.toml"
@@ -74,17 +79,14 @@ class Crate:
 
 def with_cudapack(archs: tuple[int, ...]) -> Crate:
     crate = Crate("cudapack", {"CUDAPACK_CACHE_DIR": str(HOME / "cache"), "CUDAARCHS": ",".join(map(str, archs))})
-    crate.lay_out()
-    crate.set_up(
-        f"cudapack = {{ path = {json.dumps(str(REPOSITORY / 'cudapack'))}, default-features = false }}",
-        f'cudapack::Build::new().include("include").std("{EXAMPLE.std}").compile();',
-    )
+    crate.lay_out_example()
+    crate.set_up(DEPENDENCY, f'cudapack::Build::new().include("include").std("{EXAMPLE.std}").compile();')
     return crate
 
 
 def with_cc(archs: tuple[int, ...], toolchain: Event) -> Crate:
     crate = Crate("cc", {"NVCC": toolchain["nvcc"], "CXX": toolchain["host"]["cxx"]})
-    crate.lay_out()
+    crate.lay_out_example()
     flags = [*EXAMPLE.flags(archs), f"--threads={CORES}", "-Xfatbin=-compress-all"]
     flags += [f"-I{folder}" for folder in toolchain["include_dirs"]]
     sources = sorted(f"cuda/{file.name}" for file in (crate.root / "cuda").glob("*.cu"))
