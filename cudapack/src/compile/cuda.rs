@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use super::front::Preparer;
 use super::headers::Listing;
 use super::stages::{self, Staged};
-use super::unit::{Failure, Object, Unit, Uses};
+use super::unit::{Failure, Object, Unit};
 use super::{Compiler, device_link, diagnostics};
 use crate::exec::{Inputs, Memo};
 use crate::plan::{NotUnderstood, Recipe};
@@ -81,7 +81,7 @@ pub(super) fn compile(
         Ok((blob, symbols)) => Unit::Object(Object {
             blob,
             warnings: messages,
-            uses: Uses::of(source, &preparer.listing),
+            uses: compiler.uses(source, &preparer.listing),
             symbols,
         }),
         Err(archs) => Unit::Failed(Failure { archs, messages }),

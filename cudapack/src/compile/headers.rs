@@ -132,6 +132,15 @@ impl Headers {
             .extend(project.files.iter().filter_map(|path| Some(path.parent()?.to_owned())));
         vec![toolchain, project]
     }
+
+    /// The header names that stand in the conditions and macros of the files in `listing`.
+    pub fn asked_about(&self, files: &Files, listing: &Listing) -> Vec<String> {
+        let mut names = Vec::new();
+        for mentions in listing.files.iter().map(|path| self.mentions(files, path)) {
+            names.extend(mentions.iter().filter(|m| !m.included).map(|m| m.name.clone()));
+        }
+        names
+    }
 }
 
 /// A path without `.`, and without any `..` that a name before it cancels.

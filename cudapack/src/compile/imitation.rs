@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use super::Compiler;
 use crate::Result;
@@ -85,26 +85,26 @@ impl Compiler<'_> {
         };
 
         let surroundings = View { compiler: self, imitated: &imitated };
-        let next = AtomicUsize::new(0);
-        let lane = || {
-            let mut preprocessor = Preprocessor::new(&imitated.settings, &surroundings);
-            let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            let passes = indices.map_while(|index| Some((index, lines.get(index)?)));
-            let made = passes.map(|(index, line)| {
-                let text = preprocessor.run(&line.directives, &line.source)?;
-                Ok((index, digest(index, text, &imitated.search)))
-            });
-            made.collect::<Result<Vec<_>, Unsure>>()
-        };
+        let given_up = OnceLock::new();
         let cores = self.runner.jobs() / self.in_flight.load(Ordering::Relaxed).max(1);
         // One core is for GCC's own pass.
-        let lanes = vec![(); cores.saturating_sub(1).clamp(1, MOST_LANES)];
-        let made =
-            exec::map_parallel(&lanes, |()| self.runner.job("prune", subject, why, (5, 0), lane));
-        Ok(made.into_iter().collect::<Result<Vec<_>, _>>().map(|made| {
-            let made: BTreeMap<usize, T> = made.into_iter().flatten().collect();
-            (made.into_values().collect(), imitated.search.clone())
-        }))
+        let lanes = cores.saturating_sub(1).clamp(1, MOST_LANES);
+        let made = exec::map_in_lanes(&Vec::from_iter(lines.iter().enumerate()), lanes, |queue| {
+            self.runner.job("prune", subject, why, (5, 0), || {
+                let mut preprocessor = Preprocessor::new(&imitated.settings, &surroundings);
+                let pass = |(index, line): &(usize, &CommandLine)| {
+                    if let Some(unsure) = given_up.get() {
+                        return Err(*unsure);
+                    }
+                    let text = preprocessor.run(&line.directives, &line.source);
+                    let text = text.inspect_err(|unsure| _ = given_up.set(*unsure))?;
+                    Ok(digest(*index, text, &imitated.search))
+                };
+                queue.map(pass).collect()
+            })
+        });
+        let made: Result<Vec<T>, Unsure> = made.into_iter().collect();
+        Ok(made.map(|made| (made, imitated.search.clone())))
     }
 
     /// Asks the compiler for its macros and its search path.

@@ -22,6 +22,8 @@ pub struct Objects {
     pub device_link: Option<Blob>,
     /// NVIDIA's libraries whose headers were included.
     pub libs: BTreeSet<String>,
+    /// Those whose headers a condition asks about, as with `__has_include`.
+    pub optional_libs: BTreeSet<String>,
 }
 
 /// How a compile ended, unless with an error that no other setting can mend.
@@ -207,7 +209,9 @@ impl Compiler<'_> {
             .iter()
             .map(|(source, object)| (source.to_path_buf(), object.blob))
             .collect();
-        let libs = state.objects.values().flat_map(|object| &object.uses.libs).cloned().collect();
+        let uses = || state.objects.values().map(|object| &object.uses);
+        let libs = uses().flat_map(|uses| &uses.libs).cloned().collect();
+        let optional_libs = uses().flat_map(|uses| &uses.optional_libs).cloned().collect();
         let linked: Vec<_> = objects
             .iter()
             .filter(|(source, _)| state.relocatable.contains(source.as_path()))
@@ -228,7 +232,7 @@ impl Compiler<'_> {
                     .hint("define each device function and variable in exactly one of the project's .cu files")
             })?);
         }
-        Ok(Verdict::Compiled(Objects { objects, device_link, libs }))
+        Ok(Verdict::Compiled(Objects { objects, device_link, libs, optional_libs }))
     }
 
     fn judge(&self, failures: BTreeMap<&Path, Failure>, targets: &Targets) -> Result<Verdict> {

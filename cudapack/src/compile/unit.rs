@@ -40,6 +40,8 @@ pub(super) struct Uses {
     pub files: BTreeSet<PathBuf>,
     /// NVIDIA's libraries, by link name.
     pub libs: BTreeSet<String>,
+    /// Those whose headers a condition asks about.
+    pub optional_libs: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -59,27 +61,23 @@ impl Stored for Unit {
     }
 }
 
-impl Uses {
-    pub fn of(source: &Path, listing: &Listing) -> Self {
+impl Compiler<'_> {
+    pub(super) fn uses(&self, source: &Path, listing: &Listing) -> Uses {
         let (own, others): (Vec<_>, Vec<_>) =
             listing.files.iter().partition(|path| path.is_relative());
-        let library = |path: &PathBuf| nvidia::library_for_header(path.to_str()?);
-        Self {
+        let library = |header: &str| Some(nvidia::library_for_header(header)?.name.to_owned());
+        let asked_about = self.headers.asked_about(&self.runner.files, listing);
+        Uses {
             files: own
                 .into_iter()
                 .map(|path| headers::tidy(path))
                 .filter(|path| path != source)
                 .collect(),
-            libs: others
-                .into_iter()
-                .filter_map(library)
-                .map(|library| library.name.to_owned())
-                .collect(),
+            libs: others.into_iter().filter_map(|path| library(path.to_str()?)).collect(),
+            optional_libs: asked_about.iter().filter_map(|name| library(name)).collect(),
         }
     }
-}
 
-impl Compiler<'_> {
     pub(super) fn unit(&self, source: &Path, plan: &Plan) -> Result<Unit> {
         let subject = source.display().to_string();
         let text = self.runner.files.digest(source).ok_or_else(|| {
@@ -158,7 +156,7 @@ impl Compiler<'_> {
             Some(object) => Unit::Object(Object {
                 blob: self.runner.store(object)?,
                 warnings: messages,
-                uses: Uses::of(source, &listing),
+                uses: self.uses(source, &listing),
                 symbols: Symbols::unknown(),
             }),
             None => Unit::Failed(Failure { archs: BTreeSet::new(), messages }),

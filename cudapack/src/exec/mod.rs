@@ -29,7 +29,7 @@ pub use key::Key;
 pub use pool::{Pool, Priority};
 pub use remember::Stored;
 pub use step::{Blob, Input, Outcome, Run, SCRATCH, Step};
-pub use threads::{join, map_limited, map_parallel};
+pub use threads::{join, map_in_lanes, map_limited, map_parallel};
 
 use crate::cache::{Cache, Digest};
 use crate::env::Env;

@@ -23,10 +23,24 @@ pub fn map_limited<T: Sync, R: Send>(
     limit: usize,
     f: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
+    map_in_lanes(items, limit, |queue| queue.map(&f).collect())
+}
+
+/// Like [`map_limited`], for work that keeps state from one item to the next. Each `lane` takes
+/// items from the queue, and gives a result for each, in the order taken.
+pub fn map_in_lanes<'a, T: Sync, R: Send>(
+    items: &'a [T],
+    limit: usize,
+    lane: impl Fn(&mut dyn Iterator<Item = &'a T>) -> Vec<R> + Sync,
+) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let work = || {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indices.map_while(|index| Some((index, f(items.get(index)?)))).collect::<Vec<_>>()
+        let mut taken = Vec::new();
+        let results = lane(&mut std::iter::from_fn(|| {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            items.get(index).inspect(|_| taken.push(index))
+        }));
+        taken.into_iter().zip(results).collect::<Vec<_>>()
     };
     let mut results = std::thread::scope(|scope| {
         let others: Vec<_> = (1..limit.min(items.len())).map(|_| scope.spawn(work)).collect();

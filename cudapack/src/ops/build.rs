@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::added_libs::AddedLibs;
 use super::folder::{Folder, TIMINGS};
 use super::fresh::LastBuild;
 use super::layout::{self, Contents, Layout};
@@ -139,21 +140,19 @@ enum Attempt {
     Done(Box<Built>),
     /// The toolchain needs one more of NVIDIA's libraries.
     Lacks(&'static str),
+    /// It has one that the sources may not need.
+    WrongGuess,
     LostBlob(Error),
 }
 
 impl Build<'_> {
     fn run(&self, reporter: &dyn Reporter) -> Result<Built> {
         let Self { project, options, env, cache, .. } = *self;
-        let mut last = LastBuild::open(&self.folder.last_build(options.profile), reporter);
-        last.review_added_libs(project);
+        let last = LastBuild::open(&self.folder.last_build(options.profile), reporter);
+        let mut added = AddedLibs::guess(project, last.added_libs(), cache)?;
         let mut retries = 0..RETRIES;
         loop {
-            let needs = Needs {
-                libs: project.link_names().chain(last.added_libs.iter().cloned()).collect(),
-                ..options.needs(project)?
-            };
-            let toolchain = toolchain::resolve(&needs, env, cache, reporter)?;
+            let toolchain = self.toolchain(&mut added, reporter)?;
             let targets = toolchain.targets(project.arch.as_ref(), || gpu::archs(env, cache))?;
             let targets = if project.ptx { ptx::narrow(&targets) } else { targets };
             let flags = Flags::new(&project.compile, &toolchain, options.profile, env);
@@ -172,11 +171,27 @@ impl Build<'_> {
             if let Some(built) = last.replay(key).filter(|_| !options.timings) {
                 return Ok(built);
             }
-            match self.attempt(&flags, &tools, targets, &last, key)? {
-                Attempt::Done(built) => return Ok(*built),
-                Attempt::Lacks(library) => last.added_libs.push(library.to_owned()),
+            match self.attempt(&flags, &tools, targets, &last, &added, key)? {
+                Attempt::Done(built) => return added.share(cache).map(|()| *built),
+                Attempt::Lacks(library) => added.add(library),
+                Attempt::WrongGuess => added.forget(),
                 Attempt::LostBlob(error) => drop(retries.next().ok_or(error)?),
             }
+        }
+    }
+
+    fn toolchain(&self, added: &mut AddedLibs, reporter: &dyn Reporter) -> Result<Toolchain> {
+        let Self { project, options, env, cache, .. } = *self;
+        let needs = options.needs(project)?;
+        let libs = project.link_names().chain(added.names().iter().cloned()).collect();
+        // Nothing is downloaded on a guess.
+        let offline = needs.offline || added.has_guesses();
+        match toolchain::resolve(&Needs { libs, offline, ..needs }, env, cache, reporter) {
+            Err(_) if added.has_guesses() => {
+                added.forget();
+                self.toolchain(added, reporter)
+            }
+            result => result,
         }
     }
 
@@ -186,6 +201,7 @@ impl Build<'_> {
         tools: &HostTools,
         targets: Targets,
         last: &LastBuild,
+        added: &AddedLibs,
         key: Digest,
     ) -> Result<Attempt> {
         let Self { project, options, env, cache, .. } = *self;
@@ -224,14 +240,14 @@ impl Build<'_> {
             symbols: options.symbols,
         };
 
-        let result = session.build(targets, &last.added_libs);
+        let result = session.build(targets, added);
         if options.timings {
             let path = self.folder.join(TIMINGS);
             fs::write(&path, timeline::render(&project.name, &runner.spans())?)?;
             runner.reporter.status("Timings", path.display().to_string());
         }
         match &result {
-            Ok(Attempt::Done(built)) => last.record(key, built, &database, &runner)?,
+            Ok(Attempt::Done(built)) => last.record(key, built, added, &database, &runner)?,
             Err(error) if runner.lost_a_blob() => return Ok(Attempt::LostBlob(error.clone())),
             _ => {}
         }
@@ -240,14 +256,15 @@ impl Build<'_> {
 }
 
 impl Session<'_> {
-    fn build(&self, mut targets: Targets, added_libs: &[String]) -> Result<Attempt> {
+    fn build(&self, mut targets: Targets, added: &AddedLibs) -> Result<Attempt> {
         let mut lost = BTreeSet::new();
         let mut cause = None;
         let objects: Objects = loop {
             match self.compiler.compile(&self.project.sources, &targets)? {
-                Verdict::Compiled(objects) => break objects,
+                Verdict::Compiled(objects) if added.are_borne_out(&objects) => break objects,
+                Verdict::Compiled(_) => return Ok(Attempt::WrongGuess),
                 Verdict::Lacks { library, messages }
-                    if added_libs.iter().any(|lib| lib == library) =>
+                    if added.names().iter().any(|lib| lib == library) =>
                 {
                     self.compiler.diagnostics.show(&messages);
                     return Err(Error::new(format!("the toolkit lacks a header of {library}"))

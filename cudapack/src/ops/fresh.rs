@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+use super::added_libs::AddedLibs;
 use super::build::Built;
 use super::folder::Folder;
 use crate::cache::{Digest, Stamp};
@@ -41,26 +42,17 @@ pub(super) struct LastBuild<'a> {
     record: Option<Record>,
     reporter: &'a dyn Reporter,
     remarks: Mutex<IndexSet<Remark>>,
-    /// NVIDIA's libraries that had to be added to the toolchain because a source includes them.
-    pub added_libs: Vec<String>,
 }
 
 impl<'a> LastBuild<'a> {
     pub fn open(path: &Path, reporter: &'a dyn Reporter) -> Self {
         let record: Option<Record> =
             std::fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let added_libs =
-            record.as_ref().map(|record| record.added_libs.clone()).unwrap_or_default();
-        Self { path: path.to_owned(), record, reporter, remarks: Mutex::default(), added_libs }
+        Self { path: path.to_owned(), record, reporter, remarks: Mutex::default() }
     }
 
-    /// Drops the added libraries that the sources have stopped including.
-    pub fn review_added_libs(&mut self, project: &Project) {
-        let touched = |record: &Record| record.stamps.iter().any(|(path, s)| Stamp::of(path) != *s);
-        if !self.added_libs.is_empty() && self.record.as_ref().is_some_and(touched) {
-            let included = super::toolchain::included_libraries(project);
-            self.added_libs.retain(|library| included.contains(&project.link_name(library)));
-        }
+    pub fn added_libs(&self) -> Option<&[String]> {
+        Some(&self.record.as_ref()?.added_libs)
     }
 
     /// The last build's result, if it was for `key` and no file has been touched since.
@@ -84,6 +76,7 @@ impl<'a> LastBuild<'a> {
         &self,
         key: Digest,
         built: &Built,
+        added: &AddedLibs,
         database: &Path,
         runner: &Runner,
     ) -> Result<()> {
@@ -98,7 +91,7 @@ impl<'a> LastBuild<'a> {
         }
         let remarks =
             self.remarks.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
-        let (itself, added_libs) = (Stamp::of_this_program(), self.added_libs.clone());
+        let (itself, added_libs) = (Stamp::of_this_program(), added.names().to_vec());
         let record = Record { key, itself, stamps, remarks, added_libs, built: built.clone() };
         fs::write(&self.path, serde_json::to_vec(&record)?)
     }

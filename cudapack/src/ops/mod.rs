@@ -1,5 +1,6 @@
 //! What each command does, as functions that print nothing.
 
+mod added_libs;
 pub mod archive;
 pub mod bind;
 pub mod build;

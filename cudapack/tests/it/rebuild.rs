@@ -140,3 +140,22 @@ fn a_damaged_cache_is_mended() {
     std::fs::remove_dir_all(project.root.join("target")).unwrap();
     assert!(project.build(&[]).bytes() == bytes);
 }
+
+#[test]
+fn a_library_that_a_header_asks_for_is_remembered_only_while_it_is_needed() {
+    let source = "#include <cufft.h>\n#if __has_include(<cstdio>)\n__global__ void k() {}\n#endif\n\
+                  #ifdef CUFFT_VERSION\nextern \"C\" int has_cufft() { return 1; }\n\
+                  #else\nextern \"C\" int has_cufft() { return 0; }\n#endif\n";
+    let first = Sandbox::quick("", &[("k.cu", source)]);
+    let bytes = first.build(&[]).bytes();
+    let mut clone = Sandbox::quick("", &[("k.cu", source)]);
+    clone.env = first.env.clone();
+    let built = clone.build(&[]);
+    assert_eq!((built.ran_in_all(), built.call("has_cufft")), (0, 1));
+    assert!(built.bytes() == bytes);
+
+    // From nothing, this compiles without cuFFT, so it must here too.
+    let optional = "#if __has_include(<cufft.h>)\n#include <cufft.h>\n#endif";
+    clone.edit("k.cu", "#include <cufft.h>", optional);
+    assert_eq!(clone.build(&[]).call("has_cufft"), 0);
+}
