@@ -33,6 +33,7 @@ pub mod event;
 mod exec;
 #[doc(hidden)]
 pub mod fs;
+mod hold;
 #[doc(hidden)]
 pub mod manifest;
 #[doc(hidden)]

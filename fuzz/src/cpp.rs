@@ -66,20 +66,20 @@ impl Surroundings for Files {
 pub fn preprocess(data: &[u8]) {
     let names = ["own.cu", "seed.h", "user/a.h", "system/a.h"];
     let files = Files(std::array::from_fn(|at| File::of_text(names[at], part(data, at))));
-    let settings = Settings {
+    let settings = Arc::new(Settings {
         predefined: File::of_text("<built-in>", "#define __cplusplus 201703L\n"),
         dirs: vec!["user".into(), "system".into()],
         first_angled: 0,
         first_system: 1,
         file_maps: Vec::new(),
-    };
+    });
     let run = |preprocessor: &mut Preprocessor, command_line| {
-        preprocessor.run(command_line, names[0]).map(|output| output.text)
+        preprocessor.run(&files, command_line, names[0]).map(|output| output.text)
     };
-    let mut warm = Preprocessor::new(&settings, &files);
+    let mut warm = Preprocessor::new(Arc::clone(&settings));
     let Ok(host) = run(&mut warm, "") else { return };
     let device = "#define __CUDA_ARCH__ 750\n#define __STRICT_ANSI__ 1\n";
-    assert_eq!(run(&mut warm, device), run(&mut Preprocessor::new(&settings, &files), device));
+    assert_eq!(run(&mut warm, device), run(&mut Preprocessor::new(Arc::clone(&settings)), device));
 
     let source = part(data, 0);
     if !source.iter().any(|byte| b"#_\\".contains(byte)) {

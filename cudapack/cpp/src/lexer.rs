@@ -1,7 +1,7 @@
 //! Splits C++ source into preprocessing tokens.
 
 /// The class of a token.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
     Identifier,
     Number,

@@ -13,7 +13,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -23,6 +23,7 @@ pub use digest::Digest;
 pub use stamp::Stamp;
 
 use crate::env::Env;
+use crate::hold::Hold;
 use crate::{Error, Result, fs};
 use spill::Spill;
 
@@ -89,7 +90,7 @@ impl Cache {
         if self.suspect.load(Ordering::Relaxed) {
             self.blob(digest).is_some()
         } else {
-            self.touch(digest).is_some() || self.spill().has(digest)
+            self.touch(digest).is_some() || self.spill.hold().has(digest)
         }
     }
 
@@ -165,18 +166,14 @@ impl Cache {
             return Ok(());
         };
         let refusal = self.refusal.get_or_init(|| refusal);
-        self.spill().put(name, bytes).map_err(|error| {
+        self.spill.hold().put(name, bytes).map_err(|error| {
             let error = refusal.clone().because(format!("nor to a temporary file: {error}"));
             error.hint("free some space there, or point CUDAPACK_CACHE_DIR elsewhere")
         })
     }
 
-    fn spill(&self) -> MutexGuard<'_, Spill> {
-        self.spill.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn load(&self, name: Digest) -> Option<Vec<u8>> {
-        if let Some(bytes) = self.spill().get(name) {
+        if let Some(bytes) = self.spill.hold().get(name) {
             return Some(bytes);
         }
         let mut bytes = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anstyle::{AnsiColor, Style};
 use clap::builder::Styles;
@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::msbuild;
 use crate::Error;
 use crate::event::{Event, Reporter, Unit};
+use crate::hold::Hold;
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const NOTE: Style = AnsiColor::Cyan.on_default().bold();
@@ -105,7 +106,7 @@ impl Console {
     }
 
     fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
-        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
+        self.bar.hold()
     }
 
     fn end_bar(&self) {

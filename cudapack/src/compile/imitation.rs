@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Compiler;
 use crate::Result;
 use crate::cache::Digest;
 use crate::cpp::preprocess::{File, Preprocessed, Preprocessor, Settings, Surroundings, Unsure};
 use crate::exec::{self, Input, Memo, SCRATCH, Step};
+use crate::hold::Hold;
 use crate::plan::{Command, Recipe};
 use crate::toolchain::{Family, SearchPath};
 
@@ -47,13 +48,21 @@ pub(super) struct Imitations {
 struct Imitated {
     flags: Command,
     search: SearchPath,
-    settings: Settings,
+    settings: Arc<Settings>,
+    /// Each has read the headers of the sources before, and need not do most of that again.
+    idle: Mutex<Vec<Preprocessor>>,
     key: Digest,
-    answers: RwLock<BTreeMap<String, String>>,
+    answers: Mutex<BTreeMap<String, String>>,
     asking: Mutex<()>,
 }
 
-/// Each lane reads the headers anew, so more of them would gain little and take much memory.
+impl Imitated {
+    fn preprocessor(&self) -> Preprocessor {
+        self.idle.hold().pop().unwrap_or_else(|| Preprocessor::new(Arc::clone(&self.settings)))
+    }
+}
+
+/// Each lane has a text and its tokens in memory, and only one at a time can preprocess.
 const MOST_LANES: usize = 4;
 
 /// What was made of the host's text and of each device's, and the search path that gave them.
@@ -85,24 +94,23 @@ impl Compiler<'_> {
         };
 
         let surroundings = View { compiler: self, imitated: &imitated };
-        let given_up = OnceLock::new();
+        let (preprocessor, given_up) = (Mutex::new(None), OnceLock::new());
+        let preprocess = |line: &CommandLine| {
+            let mut own = preprocessor.hold();
+            given_up.get().copied().map_or(Ok(()), Err)?;
+            let own = own.get_or_insert_with(|| imitated.preprocessor());
+            let text = own.run(&surroundings, &line.directives, &line.source);
+            text.inspect_err(|unsure| _ = given_up.set(*unsure))
+        };
+        let pass = |(index, line): &(usize, &CommandLine)| {
+            Ok(digest(*index, preprocess(line)?, &imitated.search))
+        };
         let cores = self.runner.jobs() / self.in_flight.load(Ordering::Relaxed).max(1);
-        // One core is for GCC's own pass.
-        let lanes = cores.saturating_sub(1).clamp(1, MOST_LANES);
-        let made = exec::map_in_lanes(&Vec::from_iter(lines.iter().enumerate()), lanes, |queue| {
-            self.runner.job("prune", subject, why, (5, 0), || {
-                let mut preprocessor = Preprocessor::new(&imitated.settings, &surroundings);
-                let pass = |(index, line): &(usize, &CommandLine)| {
-                    if let Some(unsure) = given_up.get() {
-                        return Err(*unsure);
-                    }
-                    let text = preprocessor.run(&line.directives, &line.source);
-                    let text = text.inspect_err(|unsure| _ = given_up.set(*unsure))?;
-                    Ok(digest(*index, text, &imitated.search))
-                };
-                queue.map(pass).collect()
-            })
+        let passes = Vec::from_iter(lines.iter().enumerate());
+        let made = exec::map_in_lanes(&passes, cores.clamp(1, MOST_LANES), |queue| {
+            self.runner.job("prune", subject, why, (5, 0), || queue.map(pass).collect())
         });
+        imitated.idle.hold().extend(preprocessor.hold().take());
         let made: Result<Vec<T>, Unsure> = made.into_iter().collect();
         Ok(made.map(|made| (made, imitated.search.clone())))
     }
@@ -144,11 +152,12 @@ impl Compiler<'_> {
             first_system: search.first_angled + users,
             file_maps,
         };
-        let answers = RwLock::new(self.runner.cache.get(key).unwrap_or_default());
+        let answers = Mutex::new(self.runner.cache.get(key).unwrap_or_default());
         Ok(Some(Arc::new(Imitated {
             flags: flags.clone(),
             search,
-            settings,
+            settings: Arc::new(settings),
+            idle: Mutex::default(),
             key,
             answers,
             asking: Mutex::new(()),
@@ -237,13 +246,13 @@ impl Surroundings for View<'_> {
     }
 
     fn answer(&self, question: &str) -> Option<String> {
-        self.imitated.answers.read().unwrap_or_else(PoisonError::into_inner).get(question).cloned()
+        self.imitated.answers.hold().get(question).cloned()
     }
 
     fn learn(&self, questions: &BTreeSet<String>) -> bool {
         let Imitated { flags, key, answers, asking, .. } = self.imitated;
         // Other sources have mostly the same questions, and find them answered after the wait.
-        let _turn = asking.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = asking.hold();
         let open: Vec<&String> =
             questions.iter().filter(|question| self.answer(question).is_none()).collect();
         if open.is_empty() {
@@ -267,7 +276,7 @@ impl Surroundings for View<'_> {
         if !run.ok || given.len() != open.len() {
             return false;
         }
-        let mut answers = answers.write().unwrap_or_else(PoisonError::into_inner);
+        let mut answers = answers.hold();
         answers.extend(open.into_iter().cloned().zip(given));
         self.compiler.runner.cache.put(*key, &*answers).is_ok()
     }

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Result;
 use crate::cache::{Digest, Stamp};
+use crate::hold::Hold;
 
 /// The longest that a build waits for a file that was just saved to get a trustworthy stamp.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
@@ -33,7 +34,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
         K: std::borrow::Borrow<Q>,
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
     {
-        let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cells = self.0.hold();
         let known = cells.get(key).cloned();
         let cell = known.unwrap_or_else(|| Arc::clone(cells.entry(key.to_owned()).or_default()));
         drop(cells);
@@ -41,7 +42,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
     }
 
     fn entries(&self) -> Vec<(K, V)> {
-        let cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let cells = self.0.hold();
         cells.iter().filter_map(|(key, cell)| Some((key.clone(), cell.get()?.clone()))).collect()
     }
 }

@@ -19,8 +19,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
 pub use files::{Files, Memo};
@@ -34,6 +34,7 @@ pub use threads::{join, map_in_lanes, map_limited, map_parallel};
 use crate::cache::{Cache, Digest};
 use crate::env::Env;
 use crate::event::{Event, Reporter};
+use crate::hold::Hold;
 use crate::{Context, Error, Result};
 use process::Group;
 use step::Launch;
@@ -214,7 +215,7 @@ impl<'a> Runner<'a> {
         let seconds = self.start.elapsed().as_secs_f64() - start;
         let (subject, why) = (subject.to_owned(), why.to_owned());
         let span = Span { stage, subject, why, lane: slot.lane, start, seconds };
-        self.spans.lock().unwrap_or_else(PoisonError::into_inner).push(span);
+        self.spans.hold().push(span);
         value
     }
 
@@ -250,6 +251,6 @@ impl<'a> Runner<'a> {
 
     /// The jobs that have ended so far.
     pub fn spans(&self) -> Vec<Span> {
-        self.spans.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.spans.hold().clone()
     }
 }

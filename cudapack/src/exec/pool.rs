@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use jobserver::{Acquired, Client, HelperThread};
 
 use crate::Result;
+use crate::hold::Hold;
 
 /// What a compiler is expected to grow to, and how long it takes to get there.
 const JOB_MEMORY: u64 = 512 << 20;
@@ -54,7 +55,7 @@ impl Pool {
         let on_token = move |token: std::io::Result<Acquired>| {
             // After a jobserver breaks, the request stays open and the jobs go on in the slots held.
             let Ok(token) = token else { return };
-            let mut state = receiver.lock();
+            let mut state = receiver.state.hold();
             state.token_requested = false;
             state.tokens.push(token);
             state.return_spare_tokens();
@@ -70,7 +71,7 @@ impl Pool {
 
     /// Waits for a slot.
     pub fn acquire(&self, priority: Priority) -> Slot<'_> {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.hold();
         state.arrivals += 1;
         let ticket = (priority, Reverse(state.arrivals));
         state.waiting.insert(ticket);
@@ -107,12 +108,6 @@ impl Pool {
     }
 }
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl State {
     fn running(&self) -> usize {
         self.lanes.iter().flatten().count()
@@ -125,7 +120,7 @@ impl State {
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        let mut state = self.pool.shared.lock();
+        let mut state = self.pool.shared.state.hold();
         state.lanes[self.lane] = None;
         state.return_spare_tokens();
         self.pool.shared.changed.notify_all();
@@ -139,7 +134,7 @@ mod tests {
     /// Holds slots for as long as the pool has room, and counts them.
     fn capacity(pool: &Pool) -> usize {
         let mut slots = Vec::new();
-        while pool.has_room(&mut pool.shared.lock()) {
+        while pool.has_room(&mut pool.shared.state.hold()) {
             slots.push(pool.acquire((0, 0)));
         }
         slots.len()
@@ -174,10 +169,10 @@ mod tests {
                 let (pool, order) = (&pool, &order);
                 scope.spawn(move || {
                     let _slot = pool.acquire((0, size));
-                    order.lock().unwrap().push(size);
+                    order.hold().push(size);
                 });
             }
-            while pool.shared.lock().waiting.len() < 3 {
+            while pool.shared.state.hold().waiting.len() < 3 {
                 std::thread::yield_now();
             }
             drop(first);

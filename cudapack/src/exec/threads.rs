@@ -26,7 +26,7 @@ pub fn map_limited<T: Sync, R: Send>(
     map_in_lanes(items, limit, |queue| queue.map(&f).collect())
 }
 
-/// Like [`map_limited`], for work that keeps state from one item to the next. Each `lane` takes
+/// Like [`map_limited`], for work that holds a job slot from one item to the next. Each `lane` takes
 /// items from the queue, and gives a result for each, in the order taken.
 pub fn map_in_lanes<'a, T: Sync, R: Send>(
     items: &'a [T],

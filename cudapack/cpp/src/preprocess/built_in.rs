@@ -15,6 +15,7 @@ impl Pass<'_> {
             BuiltIn::Line => self.outermost_line.unwrap_or(name.line).to_string(),
             BuiltIn::File => format!("\"{}\"", self.settings.file_macro(self.file_name())),
             BuiltIn::Counter => {
+                self.names.interrupt();
                 self.counter += 1;
                 (self.counter - 1).to_string()
             }

@@ -49,7 +49,7 @@ impl Pass<'_> {
                 name = self.next_solid(false)?.ok_or(MALFORMED)?;
                 self.next_solid(false)?.filter(|token| token.is(Symbol::CLOSE)).ok_or(MALFORMED)?;
             }
-            let defined = self.is_defined(name.symbol);
+            let defined = self.names.is_defined(name.symbol);
             return name
                 .is_kind(Kind::Identifier)
                 .then_some(Term::Value(Value::truth(defined)))

@@ -1,6 +1,6 @@
 //! Macro expansion.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::limits::{DEEPEST_NESTING, LONGEST_LIST, MOST_CONTEXTS, at_most};
 use super::macros::{Macro, Meaning};
@@ -13,7 +13,7 @@ use crate::{Kind, Lexer};
 
 /// Tokens that are read before the file's next ones.
 pub(super) struct Context {
-    tokens: Rc<[Tok]>,
+    tokens: Arc<[Tok]>,
     next: usize,
     source: Source,
 }
@@ -39,23 +39,24 @@ impl Pass<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn may_expand(&self, token: Tok) -> bool {
-        token.is_kind(Kind::Identifier) && !token.has(PAINTED) && self.is_defined(token.symbol)
+    pub(super) fn may_expand(&mut self, token: Tok) -> bool {
+        token.is_kind(Kind::Identifier)
+            && !token.has(PAINTED)
+            && self.names.is_defined(token.symbol)
     }
 
     /// Gives the padding that stands for the macro's name, or the name if it does not expand here.
     #[inline(never)]
     fn start_expansion(&mut self, token: Tok) -> Result<Tok> {
-        let meaning = self.meaning(token.symbol).clone();
+        let meaning = self.names.meaning(token.symbol);
         if self.contexts.is_empty() {
-            let takes_arguments =
-                matches!(&meaning, Meaning::Macro(definition) if definition.parameters.is_some());
+            let takes_arguments = matches!(meaning, Meaning::Macro(id) if self.shared.macros.get(id).parameters.is_some());
             self.outermost_line = (!takes_arguments).then_some(token.line);
         }
         at_most(DEEPEST_NESTING, self.nesting + 1)?;
         self.nesting += 1;
         let expanded = match meaning {
-            Meaning::Macro(definition) => self.expand(token, &definition),
+            Meaning::Macro(id) => self.expand(token, &Arc::clone(self.shared.macros.get(id))),
             Meaning::BuiltIn(built_in) => self.built_in(token, built_in),
             Meaning::Undefined => Ok(false),
         };
@@ -71,7 +72,7 @@ impl Pass<'_> {
         let Some(mut token) = context.tokens.get(context.next).copied() else {
             match context.source {
                 Source::Bounded => return Ok(None),
-                Source::Macro(name) => self.slot(name.symbol).disabled = false,
+                Source::Macro(name) => self.names.slot(name.symbol).disabled = false,
                 Source::Lookahead => {}
             }
             self.contexts.pop();
@@ -81,7 +82,7 @@ impl Pass<'_> {
         if let Source::Macro(name) = context.source {
             (token.line, token.column) = (name.line, name.column);
         }
-        if token.is_kind(Kind::Identifier) && self.slot(token.symbol).disabled {
+        if token.is_kind(Kind::Identifier) && self.names.slot(token.symbol).disabled {
             token.flags |= PAINTED;
         }
         Ok(Some(token))
@@ -108,7 +109,7 @@ impl Pass<'_> {
         let value = read(self);
         for context in self.contexts.split_off(depth) {
             if let Source::Macro(name) = context.source {
-                self.slot(name.symbol).disabled = false;
+                self.names.slot(name.symbol).disabled = false;
             }
         }
         value
@@ -119,7 +120,7 @@ impl Pass<'_> {
         self.push([token].into(), Source::Lookahead)
     }
 
-    fn push(&mut self, tokens: Rc<[Tok]>, source: Source) -> Result<()> {
+    fn push(&mut self, tokens: Arc<[Tok]>, source: Source) -> Result<()> {
         self.spend(tokens.len() + 1)?;
         at_most(MOST_CONTEXTS, self.contexts.len() + 1)?;
         self.contexts.push(Context { tokens, next: 0, source });
@@ -138,14 +139,14 @@ impl Pass<'_> {
             self.collecting -= 1;
             arguments = collected?;
         }
-        let mut tokens = Rc::clone(&definition.body);
+        let mut tokens = Arc::clone(&definition.body);
         if !definition.is_plain {
             let given: usize = arguments.iter().map(|argument| argument.raw.len()).sum();
             let mut replaced = Vec::with_capacity(3 * tokens.len() + 2 * given);
             self.substitute(&tokens, definition.variadic, &mut arguments, &mut replaced)?;
             tokens = self.paste_all(replaced)?.into();
         }
-        self.slot(name.symbol).disabled = true;
+        self.names.slot(name.symbol).disabled = true;
         self.push(tokens, Source::Macro(name)).map(|()| true)
     }
 
@@ -199,7 +200,7 @@ impl Pass<'_> {
             );
         }
         let is_empty_call = lists.len() == 1 && lists[0].is_empty();
-        let is_strict = self.is_defined(Symbol::STRICT);
+        let is_strict = self.names.is_defined(Symbol::STRICT);
         if is_empty_call && (count == 0 || count == 1 && definition.variadic && !is_strict) {
             lists.clear();
         }

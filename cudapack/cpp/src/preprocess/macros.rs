@@ -1,17 +1,20 @@
 //! Macro definitions.
 
-use std::rc::Rc;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 
 use super::Unsure;
 use super::token::{Class, PASTED, SPACED, STRINGIFIED, Symbol, Tok};
 use crate::Kind;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Macro {
     /// `None` for an object-like macro.
     pub parameters: Option<Vec<Symbol>>,
     pub variadic: bool,
-    pub body: Rc<[Tok]>,
+    pub body: Arc<[Tok]>,
     /// Whether the body can be used as it is.
     pub is_plain: bool,
     /// The flags that say where it was defined.
@@ -57,12 +60,30 @@ pub(super) const BUILT_INS: [(&str, BuiltIn); 19] = [
     ("__has_embed", BuiltIn::Unsupported),
 ];
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Meaning {
     #[default]
     Undefined,
-    Macro(Rc<Macro>),
+    Macro(MacroId),
     BuiltIn(BuiltIn),
+}
+
+/// Equal definitions have one id, wherever they stand.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct MacroId(u32);
+
+/// Every definition that has been read.
+#[derive(Default)]
+pub(super) struct Macros(IndexSet<Arc<Macro>, FxBuildHasher>);
+
+impl Macros {
+    pub fn intern(&mut self, definition: Macro) -> MacroId {
+        MacroId(self.0.insert_full(Arc::new(definition)).0 as u32)
+    }
+
+    pub fn get(&self, id: MacroId) -> &Arc<Macro> {
+        &self.0[id.0 as usize]
+    }
 }
 
 const MALFORMED: Unsure = Unsure("a malformed #define");
@@ -110,7 +131,8 @@ impl Macro {
 /// Marks the parameters, and turns `#` and `##` into flags on their operands.
 fn read_body(tokens: &[Tok], parameters: Option<&[Symbol]>, origin: u8) -> Option<Vec<Tok>> {
     let resolve = |token: &Tok| {
-        let token = Tok { flags: token.flags | origin, ..*token };
+        // Each expansion gives them its own place.
+        let token = Tok { flags: token.flags | origin, line: 0, column: 0, ..*token };
         match parameters.and_then(|names| names.iter().position(|name| *name == token.symbol)) {
             Some(index) => Tok { class: Class::Parameter, symbol: Symbol(index as u32), ..token },
             None => token,

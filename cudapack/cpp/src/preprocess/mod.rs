@@ -7,11 +7,14 @@
 
 mod built_in;
 mod condition;
+mod directives;
 mod expand;
 mod limits;
 mod macros;
+mod names;
 mod output;
 mod pass;
+mod replay;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -94,29 +97,34 @@ pub struct Preprocessed {
     pub remarks: BTreeSet<(String, u32)>,
 }
 
-/// Preprocesses sources, and keeps the headers that it has read.
-pub struct Preprocessor<'a> {
-    settings: &'a Settings,
-    surroundings: &'a dyn Surroundings,
+/// Preprocesses sources, and keeps the headers that it has read and what they came to.
+pub struct Preprocessor {
+    settings: Arc<Settings>,
     symbols: Symbols,
     shared: Shared,
 }
 
-impl<'a> Preprocessor<'a> {
-    pub fn new(settings: &'a Settings, surroundings: &'a dyn Surroundings) -> Self {
-        Self { settings, surroundings, symbols: Symbols::new(), shared: Shared::default() }
+impl Preprocessor {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self { settings, symbols: Symbols::new(), shared: Shared::default() }
     }
 
     /// Preprocesses `main`. `command_line` has the `-D`, `-U` and `-include` options as directives.
-    pub fn run(&mut self, command_line: &str, main: &str) -> Result<Preprocessed> {
+    /// The `surroundings` must be the same each time.
+    pub fn run(
+        &mut self,
+        surroundings: &dyn Surroundings,
+        command_line: &str,
+        main: &str,
+    ) -> Result<Preprocessed> {
         for _ in 0..limits::MOST_ROUNDS {
             let mut pass =
-                Pass::new(self.settings, self.surroundings, &mut self.symbols, &mut self.shared);
+                Pass::new(&self.settings, surroundings, &mut self.symbols, &mut self.shared);
             let result = pass.run(File::of_text("<command-line>", command_line), main);
             // Asking the compiler takes a process, so the questions of a whole pass go together.
             if pass.unanswered.is_empty() {
                 return result;
-            } else if !self.surroundings.learn(&pass.unanswered) {
+            } else if !surroundings.learn(&pass.unanswered) {
                 break;
             }
         }

@@ -13,6 +13,12 @@ pub(super) struct Output {
     pub text: Vec<u8>,
     /// As written in a marker.
     file: Vec<u8>,
+    pub cursor: Cursor,
+}
+
+/// All else that bears on how the next token is written.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Cursor {
     line: u32,
     line_has_text: bool,
     previous: Option<Tok>,
@@ -33,16 +39,16 @@ impl Output {
         _ = write!(self.text, "# {line} \"");
         self.text.extend_from_slice(&self.file);
         _ = writeln!(self.text, "\"{}", if system { " 3" } else { "" });
-        self.line = line;
+        self.cursor.line = line;
     }
 
     /// Moves to the start of `line`, and says whether that took a marker.
     fn go_to(&mut self, line: u32, system: bool) -> bool {
         self.end_line();
-        let is_near = (self.line..self.line + NEAR).contains(&line);
+        let is_near = (self.cursor.line..self.cursor.line + NEAR).contains(&line);
         if is_near {
-            self.text.extend(std::iter::repeat_n(b'\n', (line - self.line) as usize));
-            self.line = line;
+            self.text.extend(std::iter::repeat_n(b'\n', (line - self.cursor.line) as usize));
+            self.cursor.line = line;
         } else {
             self.marker(line, system);
         }
@@ -53,50 +59,51 @@ impl Output {
     pub fn start_line(&mut self, token: Tok) -> bool {
         let marked = self.go_to(token.line, token.has(SYSTEM));
         self.text.extend(std::iter::repeat_n(b' ', usize::from(token.column.saturating_sub(2))));
-        (self.previous, self.spacing, self.line_has_text) = (None, Spacing::default(), true);
+        (self.cursor.previous, self.cursor.spacing, self.cursor.line_has_text) =
+            (None, Spacing::default(), true);
         marked
     }
 
     pub fn pragma(&mut self, line: u32, system: bool, text: &[u8]) {
         self.go_to(line, system);
         self.text.extend_from_slice(&[b"#pragma ", text].concat());
-        self.line_has_text = true;
+        self.cursor.line_has_text = true;
         self.end_line();
     }
 
     #[inline(always)]
     pub fn token(&mut self, token: Tok, symbols: &Symbols) {
         if token.is_blank() {
-            self.after_blank = true;
-            return self.spacing.note(token);
+            self.cursor.after_blank = true;
+            return self.cursor.spacing.note(token);
         }
-        let after_blank = std::mem::take(&mut self.after_blank);
-        let moved = (after_blank || token.has(SPACED)) && token.line != self.line;
+        let after_blank = std::mem::take(&mut self.cursor.after_blank);
+        let moved = (after_blank || token.has(SPACED)) && token.line != self.cursor.line;
         let marked = moved && self.start_line(token);
         let joins = || {
             after_blank
-                && self.previous.is_some_and(|previous| would_join(previous, token, symbols))
+                && self.cursor.previous.is_some_and(|previous| would_join(previous, token, symbols))
         };
-        if moved || joins() | self.spacing.take(token) {
+        if moved || joins() | self.cursor.spacing.take(token) {
             self.text.push(b' ');
         }
-        self.previous = Some(token);
-        if !marked && self.was_system != token.has(SYSTEM) && !token.has(BUILT_IN) {
+        self.cursor.previous = Some(token);
+        if !marked && self.cursor.was_system != token.has(SYSTEM) && !token.has(BUILT_IN) {
             self.start_line(token);
-            (self.previous, self.was_system) = (Some(token), token.has(SYSTEM));
+            (self.cursor.previous, self.cursor.was_system) = (Some(token), token.has(SYSTEM));
         }
         let text = symbols.text(token.symbol);
         self.text.extend_from_slice(text);
-        self.line_has_text = true;
+        self.cursor.line_has_text = true;
         if token.is_kind(Kind::Literal) {
-            self.line += memchr::memchr_iter(b'\n', text).count() as u32;
+            self.cursor.line += memchr::memchr_iter(b'\n', text).count() as u32;
         }
     }
 
     pub fn end_line(&mut self) {
-        if std::mem::take(&mut self.line_has_text) {
+        if std::mem::take(&mut self.cursor.line_has_text) {
             self.text.push(b'\n');
-            self.line += 1;
+            self.cursor.line += 1;
         }
     }
 }

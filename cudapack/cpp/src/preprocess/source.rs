@@ -1,17 +1,17 @@
 //! A file as tokens and directives, worked out once for all architectures.
 
-use std::cell::RefCell;
 use std::ops::Range;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::macros::Macro;
+use super::macros::MacroId;
 use super::output::would_join;
 use super::token::{Symbols, Tok};
 use super::{File, Unsure};
 use crate::{Kind, Lexer};
 
 pub(super) struct Source {
+    /// No other that the preprocessor has read has the same.
+    pub id: usize,
     pub file: Arc<File>,
     pub tokens: Vec<Tok>,
     pub directives: Vec<Directive>,
@@ -23,11 +23,11 @@ pub(super) struct Directive {
     /// For a branch of a conditional, the directive that ends the branch.
     pub branch_end: usize,
     /// For a `#define`, the macro, once it has been read.
-    pub definition: RefCell<Option<Rc<Macro>>>,
+    pub definition: OnceLock<MacroId>,
 }
 
 impl Source {
-    pub fn read(file: Arc<File>, symbols: &mut Symbols) -> Result<Self, Unsure> {
+    pub fn read(id: usize, file: Arc<File>, symbols: &mut Symbols) -> Result<Self, Unsure> {
         let text = &file.text[..];
         let mut tokens: Vec<Tok> = Vec::with_capacity(text.len() / 12);
         let mut directives: Vec<Directive> = Vec::new();
@@ -43,7 +43,7 @@ impl Source {
                 let directive = |start| Directive {
                     tokens: start..start,
                     branch_end: 0,
-                    definition: RefCell::default(),
+                    definition: OnceLock::new(),
                 };
                 directives.extend(in_directive.then(|| directive(tokens.len())));
             }
@@ -59,7 +59,7 @@ impl Source {
                 directive.tokens.end = tokens.len();
             }
         }
-        let mut source = Self { file, tokens, directives };
+        let mut source = Self { id, file, tokens, directives };
         source.pair_branches(symbols).ok_or(Unsure("unbalanced conditionals"))?;
         Ok(source)
     }

@@ -17,7 +17,7 @@ impl Folder {
         output.status.success().then_some(output.stdout)
     }
 
-    fn imitation(&self) -> Result<Vec<u8>> {
+    fn preprocessor(&self) -> Preprocessor {
         let settings = Settings {
             predefined: File::of_text("<built-in>", ""),
             dirs: vec!["one".into(), "two".into()],
@@ -25,7 +25,11 @@ impl Folder {
             first_system: 2,
             file_maps: Vec::new(),
         };
-        Preprocessor::new(&settings, self).run("", "main.cpp").map(|own| own.text)
+        Preprocessor::new(Arc::new(settings))
+    }
+
+    fn imitation(&self) -> Result<Vec<u8>> {
+        self.preprocessor().run(self, "", "main.cpp").map(|own| own.text)
     }
 }
 
@@ -202,6 +206,27 @@ fn a_guess_does_not_excuse_endless_includes() {
     let unused = format!("#define UNUSED {}\n", "a ".repeat(1000));
     let source = format!("__has_builtin(a)\n{unused}{}", "#include \"main.cpp\"\n".repeat(2));
     assert_eq!(folder(&source, &[]).imitation(), Err(Unsure("includes nested too deeply")));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn earlier_passes_change_nothing(
+        lines in prop::collection::vec(prop::sample::select(&[
+            "A F(B) \"s\"", "F", "(A)", "F(", ")", "__COUNTER__ __LINE__", "C", "#undef A", "#define B A",
+            "#if F(A) + defined B\n#define C 1\n#else\nF(B)\n#endif", "#include \"a.h\"",
+            "#if A == 2\n#pragma GCC warning \"w\"\n#endif", "_Pragma(\"unroll\")", "#if __COUNTER__\nc\n#endif",
+            "_Pragma(\"push_macro(\\\"A\\\")\")", "_Pragma(\"pop_macro(\\\"A\\\")\")", "__has_builtin(A)",
+        ][..]), 1..12),
+    ) {
+        let header = "A B __COUNTER__\n#if A > 1\n_Pragma(\"once\")\n#endif\nC __FILE__";
+        let folder = folder(&format!("#define F(x) x\n{}\n", lines.join("\n")), &[("a.h", header)]);
+        let mut warm = folder.preprocessor();
+        for options in ["", "#define A 1", "#define A 2", "#define B 1\n#define A 1", "#define A 2", ""] {
+            let run = |own: &mut Preprocessor| own.run(&folder, options, "main.cpp").map(|own| (own.text, own.files, own.remarks));
+            prop_assert_eq!(run(&mut warm), run(&mut folder.preprocessor()));
+        }
+    }
 }
 
 proptest! {

@@ -41,7 +41,7 @@ impl Symbols {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Class {
     Real(Kind),
     /// In a macro's body, the parameter whose index is the symbol.
@@ -66,7 +66,7 @@ pub(super) const STRINGIFIED: u8 = 32;
 /// `##` comes after it.
 pub(super) const PASTED: u8 = 64;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Tok {
     pub symbol: Symbol,
     /// Where it is, or where the outermost macro that gave it is.
@@ -115,6 +115,10 @@ impl Tok {
         self.class == Class::Real(kind)
     }
 
+    pub fn opens_directive(self) -> bool {
+        self.has(STARTS_LINE) && self.is(Symbol::HASH)
+    }
+
     pub fn is_blank(self) -> bool {
         matches!(self.class, Class::Padding | Class::Seam)
     }
@@ -125,7 +129,7 @@ impl Tok {
 }
 
 /// Works out whether a space belongs before a token, from the blanks that precede it.
-#[derive(Default, Clone, Copy)]
+#[derive(Default, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Spacing(Option<bool>);
 
 impl Spacing {

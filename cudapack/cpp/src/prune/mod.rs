@@ -97,8 +97,8 @@ pub fn prune(preprocessed: &[u8], options: &Options) -> Option<Pruned> {
             .is_some_and(|head| !item.is_toolchain || *index < prelude && is_helper(head))
     };
     let roots = items.iter().enumerate().filter(is_root).map(|(index, _)| index);
-    let kept = index.reach(roots, options.sequel, |_| Vec::new());
-    let needed = index.reach(std::iter::empty(), b"", |_| Vec::new());
+    let needed = index.needed(|_| Vec::new());
+    let kept = index.widen(&needed, roots.collect(), options.sequel);
 
     let mentioned = || needed.mentioned(&text);
     let uses =
@@ -133,8 +133,7 @@ pub fn used_code(preprocessed: &[u8], used: &UsedLines, options: &Options) -> Op
     let text = Text::read(preprocessed)?;
     let (items, namespaces) = split::split(&text, options.is_toolchain);
     let index = Index::new(&text, &items, &namespaces);
-    let needed =
-        index.reach(std::iter::empty(), b"", |item| used::unused(&text, item, used, &index.taint));
+    let needed = index.needed(|item| used::unused(&text, item, used, &index.taint));
     let present: Vec<&Item> = items
         .iter()
         .zip(&needed.items)

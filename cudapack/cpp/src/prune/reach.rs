@@ -45,10 +45,13 @@ pub(super) struct Index<'a> {
 }
 
 /// What is needed, given some roots.
+#[derive(Clone)]
 pub(super) struct Reached {
     /// For each needed item, the parts of it that count.
     pub items: Vec<Option<Vec<Range<usize>>>>,
     cues: Vec<bool>,
+    /// The index's clauses, each with how many cues it still waits for.
+    clauses: Vec<(u32, u32)>,
 }
 
 impl Reached {
@@ -81,24 +84,31 @@ impl<'a> Index<'a> {
         index
     }
 
-    /// What `roots` need, and what any name in `sequel` needs. The tokens that `unused` gives for
-    /// an item are not followed.
-    pub fn reach(
-        &self,
-        roots: impl Iterator<Item = usize>,
-        sequel: &[u8],
-        unused: impl Fn(&Item) -> Vec<Range<usize>>,
-    ) -> Reached {
-        let mut reached = Reached {
+    /// What the generated code needs. The tokens that `unused` gives for an item are not followed.
+    pub fn needed(&self, unused: impl Fn(&Item) -> Vec<Range<usize>>) -> Reached {
+        let nothing = Reached {
             items: vec![None; self.items.len()],
             cues: vec![false; 2 * self.text.names.len() + 2],
+            clauses: self.clauses.clone(),
         };
-        let mut clauses = self.clauses.clone();
-        let mut queue: Vec<usize> = roots.chain(self.roots.iter().copied()).collect();
+        self.follow(nothing, self.roots.clone(), &IMPLICIT.map(str::as_bytes), &unused)
+    }
+
+    /// What is `needed` already, with what `roots` need, and what any name in `sequel` needs.
+    pub fn widen(&self, needed: &Reached, roots: Vec<usize>, sequel: &[u8]) -> Reached {
+        let words: Vec<&[u8]> = Lexer::new(sequel).map(|word| word.text).collect();
+        self.follow(needed.clone(), roots, &words, &|_| Vec::new())
+    }
+
+    fn follow(
+        &self,
+        mut reached: Reached,
+        mut queue: Vec<usize>,
+        words: &[&[u8]],
+        unused: &dyn Fn(&Item) -> Vec<Range<usize>>,
+    ) -> Reached {
         let mut cues: Vec<Cue> = Vec::new();
-        spelled(self.text, &IMPLICIT, &mut |cue| cues.push(cue));
-        Lexer::new(sequel)
-            .for_each(|word| spelled(self.text, &[word.text], &mut |cue| cues.push(cue)));
+        spelled(self.text, words, &mut |cue| cues.push(cue));
         loop {
             for cue in cues
                 .drain(..)
@@ -106,7 +116,7 @@ impl<'a> Index<'a> {
             {
                 let first = self.waiting.partition_point(|(own, _)| *own < cue);
                 for (_, clause) in self.waiting[first..].iter().take_while(|(own, _)| *own == cue) {
-                    let (item, missing) = &mut clauses[*clause as usize];
+                    let (item, missing) = &mut reached.clauses[*clause as usize];
                     *missing -= 1;
                     queue.extend((*missing == 0).then_some(*item as usize));
                 }
@@ -132,9 +142,11 @@ fn declarations(items: &[Item]) -> impl Iterator<Item = (usize, &Item, &Head)> {
 /// Gives each cue in `tokens` to `found`.
 pub(super) fn mentions(text: &Text, tokens: Range<usize>, found: &mut impl FnMut(Cue)) {
     for index in tokens {
-        let token = text.at(index);
-        match text.class(index) {
-            Class::Open(_) => {}
+        let (class, token) = match text.class(index) {
+            Class::Open(_) => continue,
+            class => (class, text.at(index)),
+        };
+        match class {
             Class::Identifier(_) if is_member(text, index) => {}
             Class::Identifier(name) => {
                 found(cue(name, false));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{Kind, LARGEST_TEXT, Lexer, Marker};
 
@@ -51,7 +51,7 @@ impl<'a> Text<'a> {
             bytes,
             tokens: Vec::with_capacity(bytes.len() / 8),
             places: Vec::new(),
-            names: FxHashMap::default(),
+            names: FxHashMap::with_capacity_and_hasher(bytes.len() / 256, FxBuildHasher),
         };
         let (mut lexer, mut open) = (Lexer::new(bytes), Vec::new());
         while let Some(token) = lexer.next() {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rattler::install::{Reporter, Transaction};
 use rattler_conda_types::{PrefixRecord, RepoDataRecord};
+
+use crate::hold::Hold;
 
 /// Sends the running total, and `None` at the end. The installer has to own its reporter, while
 /// ours is borrowed, hence the channel.
@@ -29,7 +31,7 @@ impl Progress {
 #[rustfmt::skip]
 impl Reporter for Progress {
     fn on_download_progress(&self, index: usize, bytes: u64, _: Option<u64>) {
-        let mut received = self.received.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut received = self.received.hold();
         let before = received.insert(index, bytes).unwrap_or_default();
         // Once a megabyte is often enough, above all for JSON output.
         if before >> 20 != bytes >> 20 {
