@@ -29,7 +29,8 @@ pub(super) struct Snapshot {
     dirs: BTreeSet<PathBuf>,
     names: BTreeSet<String>,
     tried: BTreeSet<PathBuf>,
-    found: BTreeSet<PathBuf>,
+    /// As text, which compares far faster than a path does.
+    found: BTreeSet<String>,
 }
 
 impl Snapshot {
@@ -43,10 +44,11 @@ impl Snapshot {
         let states = read.iter().cloned().map(state).collect::<Option<_>>()?;
         let mut snapshot = Self { files: states, dirs, names, tried, found: BTreeSet::new() };
         snapshot.found = snapshot.search(files);
-        let steady = snapshot.found.difference(&read).all(|path| {
-            // Only whether it exists matters, and a folder's stamp moves with every new entry.
-            files.root().join(path).is_dir() || files.steady_since(path, started)
-        });
+        let steady =
+            snapshot.found.iter().map(Path::new).filter(|path| !read.contains(*path)).all(|path| {
+                // Only whether it exists matters, and a folder's stamp moves with every new entry.
+                files.root().join(path).is_dir() || files.steady_since(path, started)
+            });
         steady.then_some(snapshot)
     }
 
@@ -61,12 +63,12 @@ impl Snapshot {
         let found = self.search(files);
         let path = found.symmetric_difference(&self.found).next()?;
         let what = if found.contains(path) { "appeared" } else { "is gone" };
-        Some(format!("{} {what}", path.display()))
+        Some(format!("{path} {what}"))
     }
 
     /// Those of the sought paths that exist. Listing each folder once is far quicker than asking
     /// about every path.
-    fn search(&self, files: &Files) -> BTreeSet<PathBuf> {
+    fn search(&self, files: &Files) -> BTreeSet<String> {
         let names = by_folder(self.names.iter().map(Path::new));
         let tried = by_folder(self.tried.iter().map(PathBuf::as_path));
         let in_dirs = self
@@ -78,7 +80,7 @@ impl Snapshot {
         for (folder, leaves) in in_dirs.chain(elsewhere) {
             let listing = files.listing(&folder);
             let present = leaves.iter().filter(|leaf| listing.contains(**leaf));
-            found.extend(present.map(|leaf| folder.join(leaf)));
+            found.extend(present.map(|leaf| folder.join(leaf).display().to_string()));
         }
         found
     }

@@ -1,5 +1,6 @@
 //! Remembers a result under its key and the state of the files that it turned out to read.
 
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
@@ -23,6 +24,12 @@ pub trait Stored: Clone + Serialize + DeserializeOwned {
 impl Stored for Outcome {
     fn blobs(&self) -> Option<Vec<Blob>> {
         self.ok.then(|| self.outputs.clone())
+    }
+}
+
+impl Stored for Vec<(PathBuf, Blob)> {
+    fn blobs(&self) -> Option<Vec<Blob>> {
+        Some(self.iter().map(|(_, blob)| *blob).collect())
     }
 }
 

@@ -1,18 +1,19 @@
 //! Recognises a build with nothing to do, from file stamps alone, and repeats its warnings.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
 use super::added_libs::AddedLibs;
 use super::build::Built;
 use super::folder::Folder;
+use super::own_files;
 use crate::cache::{Digest, Stamp};
 use crate::event::{Event, Reporter};
 use crate::exec::Runner;
+use crate::hold::Hold;
 use crate::manifest::Project;
 use crate::plan::Profile;
 use crate::{Error, Result, fs};
@@ -85,12 +86,10 @@ impl<'a> LastBuild<'a> {
             _ = std::fs::remove_file(&self.path);
             return Ok(());
         };
-        for output in WalkDir::new(&built.dir).into_iter().chain(WalkDir::new(database)) {
-            let path = output?.into_path();
-            stamps.push((path.clone(), Stamp::of(&path)));
-        }
-        let remarks =
-            self.remarks.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
+        let outputs = own_files::recorded(&built.dir).into_iter().map(|file| built.dir.join(file));
+        stamps
+            .extend(outputs.chain([database.into()]).map(|path| (path.clone(), Stamp::of(&path))));
+        let remarks = self.remarks.hold().iter().cloned().collect();
         let (itself, added_libs) = (Stamp::of_this_program(), added.names().to_vec());
         let record = Record { key, itself, stamps, remarks, added_libs, built: built.clone() };
         fs::write(&self.path, serde_json::to_vec(&record)?)
@@ -113,7 +112,7 @@ impl Reporter for LastBuild<'_> {
             Event::Diagnostic { text } => Remark::Diagnostic(text),
             _ => return self.reporter.report(event),
         };
-        if self.remarks.lock().unwrap_or_else(PoisonError::into_inner).insert(remark) {
+        if self.remarks.hold().insert(remark) {
             self.reporter.report(event);
         }
     }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use super::build::Session;
 use super::dependencies::Dependencies;
 use super::{archive, bind, ptx};
+use crate::api::model::Api;
 use crate::api::{self, ObjectSummary};
 use crate::arch::Targets;
 use crate::bundle;
 use crate::cache::Digest;
 use crate::compile::Objects;
-use crate::exec::{self, Blob, Files, Run, Step};
+use crate::exec::{self, Blob, Files, Inputs, Run, Step};
 use crate::manifest::Linkage;
 use crate::plan::Profile;
 use crate::plan::link::Link;
@@ -66,7 +67,7 @@ pub(super) fn link(session: &Session, compiled: &Objects, targets: &Targets) -> 
     let last_answer = Digest::of_value(&("shared libstdc++", &project.root, &project.name))?;
     let chosen = project.link.get("stdc++").map(|linkage| *linkage != Linkage::Static);
     link.shared_libstdcxx = chosen.or_else(|| cache.get(last_answer)).unwrap_or(false);
-    let (companions, linked) = exec::join(|| bind::files(project, &api), || run(session, &link));
+    let (companions, linked) = exec::join(|| binding_files(session, &api), || run(session, &link));
     let (mut companions, mut linked) = (companions?, linked?);
     if chosen.is_none()
         && dependencies.use_shared_libstdcxx(linked.library.clone()) != link.shared_libstdcxx
@@ -86,6 +87,19 @@ pub(super) fn link(session: &Session, compiled: &Objects, targets: &Targets) -> 
         companions.push(archive::make(session, &link, &linked.archives, &exports)?);
     }
     Ok(Library { bytes: linked.bytes, closure: dependencies.closure(linked.library)?, companions })
+}
+
+/// Rendering thousands of exports takes longer than all else in a build from the cache.
+fn binding_files(session: &Session, api: &Api) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let Session { project, runner, compiler, .. } = *session;
+    let key = compiler.own_key("bindings")?.with("the API", api)?;
+    let key = key.with("a name", &(&project.name, &project.nuget.id))?;
+    let files: Vec<(PathBuf, Blob)> = runner.remember(&key, &project.name, |_| {
+        let store = |(path, text): (PathBuf, Vec<u8>)| Ok((path, runner.store(&text)?));
+        let files = bind::files(project, api)?.into_iter().map(store);
+        Ok((files.collect::<Result<_>>()?, Inputs::default()))
+    })?;
+    files.into_iter().map(|(path, blob)| Ok((path, runner.load(blob)?))).collect()
 }
 
 fn run(session: &Session, link: &Link) -> Result<Linked> {
