@@ -51,28 +51,35 @@ pub(super) fn compile(
     }
 
     let front = if shortcuts { preparer.short(&host, imitation)? } else { None };
-    let short = front.map(|front| stages::run(compiler, source, recipe, &front)).transpose()?;
-    let is_final = |staged: &Staged| {
-        staged.made.is_ok()
-            || !recipe.is_relocatable() && device_link::need(&staged.messages).is_some()
-    };
-    let staged = match short {
-        Some(staged) if is_final(&staged) => staged,
-        // The fault may be the shortcuts'. Only what the whole text gives is reported.
-        failed => {
-            let staged = stages::run(compiler, source, recipe, &preparer.whole(host)?)?;
-            if shortcuts && staged.made.is_ok() {
-                let error =
-                    failed.as_ref().and_then(|failed| diagnostics::first_error(&failed.messages));
-                preparer.fall_back(&format!(
-                    "the whole text is compiled, as pruning failed: {}",
-                    error.unwrap_or_default()
-                ));
+    let staged =
+        match front.map(|front| stages::run(compiler, source, recipe, &front)).transpose()? {
+            Some(staged) if is_final(&staged, recipe) => staged,
+            // The fault may be the shortcuts'. Only what the whole text gives is reported.
+            failed => {
+                let staged = stages::run(compiler, source, recipe, &preparer.whole(host)?)?;
+                if shortcuts && staged.made.is_ok() {
+                    let error = failed
+                        .as_ref()
+                        .and_then(|failed| diagnostics::first_error(&failed.messages));
+                    preparer.fall_back(&format!(
+                        "the whole text is compiled, as pruning failed: {}",
+                        error.unwrap_or_default()
+                    ));
+                }
+                staged
             }
-            staged
-        }
-    };
+        };
+    conclude(preparer, staged, started)
+}
 
+/// Whether compiling the whole text could tell no more than the shortcuts have.
+fn is_final(staged: &Staged, recipe: &Recipe) -> bool {
+    staged.made.is_ok() || !recipe.is_relocatable() && device_link::need(&staged.messages).is_some()
+}
+
+/// Puts together what the preparer and the stages read, said and made since they `started`.
+fn conclude(preparer: Preparer, staged: Staged, started: SystemTime) -> Result<(Unit, Inputs)> {
+    let Preparer { compiler, source, .. } = preparer;
     let mut inputs = compiler.inputs(&preparer.listing, started)?;
     inputs.extend(&staged.inputs);
     let messages: IndexSet<String> = preparer.messages.into_iter().chain(staged.messages).collect();

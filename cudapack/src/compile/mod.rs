@@ -13,6 +13,7 @@ mod missing;
 mod project;
 mod sharing;
 mod stages;
+mod stubs;
 mod unit;
 mod windows;
 

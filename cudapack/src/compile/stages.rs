@@ -8,18 +8,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use super::device_code::DeviceCode;
 use super::device_link::Symbols;
 use super::front::Front;
 use super::headers::{self, Listing};
-use super::{Compiler, diagnostics};
+use super::{Compiler, diagnostics, stubs};
 use crate::arch::Arch;
 use crate::bundle::fatbin;
 use crate::exec::{self, Blob, Files, Input, Inputs, Outcome, Run, Step};
+use crate::hold::Hold;
 use crate::plan::{Command, Flags, Recipe, names};
 use crate::{Error, Result};
+
+/// Has malloc take its memory in huge pages, where glibc can. That saves ptxas about 8%. cicc has an
+/// allocator of its own, and the other tools gain little.
+const HUGE_PAGES: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216";
 
 /// What came of the stages.
 pub(super) struct Staged {
@@ -52,7 +57,7 @@ pub(super) fn run(
         Err(Halt::Error(error)) => return Err(error),
     };
     stages.keep_device_code()?;
-    let (journal, mut inputs) = (stages.journal(), Inputs::default());
+    let (journal, mut inputs) = (stages.journal.hold(), Inputs::default());
     journal.values().for_each(|outcome| inputs.extend(&outcome.inputs));
     let relevant = journal.values().filter(|outcome| made.is_ok() || !outcome.ok);
     let messages = relevant.flat_map(|outcome| diagnostics::split(&outcome.log, source)).collect();
@@ -159,12 +164,13 @@ impl Stages<'_> {
             Stage::Fatbinary,
             Step { subject: "the wrapper of all fat binaries".into(), ..wrapper },
         )?;
+        let stubs = runner.load(self.code_for(self.recipe.stub_device)?.stub)?;
         let inputs = vec![
             (names::HOST_CODE.into(), code.into()),
-            (names::STUB.into(), self.code_for(self.recipe.stub_device)?.stub.into()),
+            (names::STUB.into(), Input::bytes(stubs::out_of_line(&stubs))),
             (
                 names::FATBIN_WRAPPER.into(),
-                Input::bytes(including_fatbin(&runner.load(wrapper.outputs[0])?)?),
+                Input::bytes(stubs::including_fatbin(&runner.load(wrapper.outputs[0])?)?),
             ),
         ];
         let discover = |files: &Files, scratch: &Path, run: &mut Run| {
@@ -192,7 +198,8 @@ impl Stages<'_> {
         let ptx = (device.ptx.clone(), self.ptx(index)?);
         let mut images = vec![ptx.clone()];
         for assembler in &device.assemblers {
-            let step = self.step(assembler.ptxas.clone(), &[&assembler.cubin]);
+            let mut step = self.step(assembler.ptxas.clone(), &[&assembler.cubin]);
+            step.env.insert("GLIBC_TUNABLES".into(), HUGE_PAGES.into());
             let step = Step {
                 subject: device.subject(self.source),
                 inputs: vec![(ptx.0.clone(), ptx.1.into())],
@@ -261,23 +268,7 @@ impl Stages<'_> {
     pub fn tool(&self, stage: Stage, mut step: Step) -> Result<Outcome, Halt> {
         (step.stage, step.rank) = stage.schedule();
         let outcome = self.compiler.runner.run(&step)?;
-        self.journal().insert((stage, step.subject), outcome.clone());
+        self.journal.hold().insert((stage, step.subject), outcome.clone());
         if outcome.ok { Ok(outcome) } else { Err(Halt::Rejected(stage)) }
     }
-
-    fn journal(&self) -> MutexGuard<'_, BTreeMap<(Stage, String), Outcome>> {
-        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Makes the C text that fatbinary writes for an empty fat binary take its bytes from a file.
-fn including_fatbin(wrapper: &[u8]) -> Result<String> {
-    let wrapper = String::from_utf8_lossy(wrapper);
-    let mut data = wrapper.lines().filter(|line| line.starts_with("\".quad "));
-    let (Some(data), None) = (data.next(), data.next()) else {
-        return Err(Error::new("this toolkit's fatbinary writes an unfamiliar wrapper")
-            .hint("choose another toolkit with the `cuda` key"));
-    };
-    let include = format!(r#"".incbin \"{}\"\n.balign 8\n""#, names::FATBIN);
-    Ok(wrapper.replace(data, &include).replace("fatbinData[2]", "fatbinData[]"))
 }

@@ -119,12 +119,8 @@ impl Compiler<'_> {
     }
 
     fn host_step(&self, source: &Path, language: Language) -> Step<'static> {
-        let defines = self.keyword_defines().iter().map(|define| format!("-D{define}"));
-        let command = self
-            .flags
-            .host_compile(source, language)
-            .with(defines)
-            .with(headers::reporting_flags());
+        let command = self.flags.host_compile(source, language, self.keyword_defines());
+        let command = command.with(headers::reporting_flags());
         let compiler = if language == Language::C { &self.tools.c } else { &self.tools.cxx };
         Step {
             tools: [compiler, &self.tools.assembler].into_iter().flatten().cloned().collect(),

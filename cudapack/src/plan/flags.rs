@@ -190,13 +190,13 @@ impl<'a> Flags<'a> {
     }
 
     /// Compiles a C or C++ source. The output is to be added.
-    pub fn host_compile(&self, source: &Path, language: Language) -> Command {
+    pub fn host_compile(&self, source: &Path, language: Language, defines: &[&str]) -> Command {
         let is_c = language == Language::C;
         let std = self.settings.std.iter().filter(|_| !is_c).map(|std| format!("-std={std}"));
         Command { program: self.toolchain.host.cxx.clone(), args: Vec::new() }
             .with([self.optimization(), &format!("-frandom-seed={}", seed(source))])
             .with(std.chain(self.host()).chain(self.includes()))
-            .with(self.defines(&[]))
+            .with(self.defines(defines))
             .with(self.path_neutral())
             .with(["-c", "-x", if is_c { "c" } else { "c++" }, &argument(source)])
     }
