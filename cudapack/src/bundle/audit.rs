@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::policy::{self, PLATFORMS};
 use super::{CudaVersion, DriverFloors, Library, file_name};
-use crate::Error;
 use crate::toolchain::GlibcVersion;
 
 /// Symbols that show a static copy of a runtime, with the link name of its shared form.
@@ -54,12 +53,6 @@ pub enum FaultKind {
     LeakedSymbols,
     BundledDriver,
     Altered,
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        Self::new(fault.message).hint(fault.hint)
-    }
 }
 
 /// Audits libraries that lie in one folder, of which a program loads the first. `is_system` tells

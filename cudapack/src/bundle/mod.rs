@@ -17,7 +17,7 @@ pub use audit::{Audit, Fault, FaultKind, audit, toml_key};
 pub use closure::{Resolver, opened, system_dirs};
 #[cfg(test)]
 pub(crate) use elf::tests::sample as sample_library;
-pub use elf::{Elf, Import, Machine, is_elf};
+pub use elf::{Elf, Machine, is_elf};
 pub use gpu::{Coverage, CudaVersion, DriverFloors, GpuCode, Tally};
 pub use notices::{Provenance, provenance};
 pub use repair::{Repair, repair};

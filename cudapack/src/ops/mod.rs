@@ -1,33 +1,34 @@
 //! What each command does, as functions that print nothing.
 
 mod added_libs;
-pub mod archive;
+pub(crate) mod archive;
 pub mod bind;
-pub mod build;
+pub(crate) mod build;
 #[cfg(feature = "cli")]
-pub mod clean;
+pub(crate) mod clean;
 mod contained;
 mod dependencies;
-pub mod doctor;
+#[cfg(feature = "cli")]
+pub(crate) mod doctor;
 mod editor;
 mod folder;
 pub(crate) mod fresh;
 #[cfg(feature = "cli")]
-pub mod inspect;
-pub mod layout;
+pub(crate) mod inspect;
+mod layout;
 mod library;
 pub mod managed;
 #[cfg(feature = "cli")]
-pub mod new;
+pub(crate) mod new;
 mod own_files;
 #[cfg(feature = "cli")]
-pub mod own_package;
+pub(crate) mod own_package;
 #[cfg(feature = "cli")]
-pub mod pack;
+pub(crate) mod pack;
 #[cfg(feature = "cli")]
 mod prebuilt;
 mod ptx;
-pub mod toolchain;
+pub(crate) mod toolchain;
 #[cfg(feature = "cli")]
-pub mod verify;
-pub mod worker;
+pub(crate) mod verify;
+pub(crate) mod worker;

@@ -24,6 +24,9 @@ use crate::package::{Content, Entries, nupkg, tarball};
 use crate::plan::Profile;
 use crate::{Context, Error, Result, fs};
 
+/// How the name of the archive of debug symbols ends.
+pub(super) const SYMBOLS: &str = ".symbols.tgz";
+
 /// What `pack` made.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Packed {
@@ -185,7 +188,7 @@ fn archives(
         let mut entries = Entries::default();
         entries
             .add(format!(".build-id/{first}/{rest}.debug"), Content::Binary(folder.join(path)))?;
-        archives.push((format!("{stem}.symbols.tgz"), entries));
+        archives.push((format!("{stem}{SYMBOLS}"), entries));
     }
     Ok(archives)
 }

@@ -10,7 +10,7 @@ use super::deflate::Spool;
 use super::release::CONTENT_LABEL;
 use super::{Content, Entries, nupkg, sha256, tarball};
 use crate::event::Reporter;
-use crate::{Context, Result, fs};
+use crate::{Context, Result, exec, fs};
 
 pub const SUMS: &str = "SHA256SUMS";
 
@@ -23,7 +23,7 @@ pub struct Archive {
 }
 
 impl Archive {
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 }
@@ -63,17 +63,8 @@ pub fn write(
         let size = fs_err::metadata(&staged)?.len();
         Ok(Archive { path: folder.join(name), size, sha256: sha256(&staged)? })
     };
-    let written: Vec<Archive> = std::thread::scope(|scope| {
-        let mut results = Vec::new();
-        for batch in archives.chunks(jobs.max(1)) {
-            let threads: Vec<_> = batch.iter().map(|one| scope.spawn(|| write_one(one))).collect();
-            let join = |thread: std::thread::ScopedJoinHandle<'_, _>| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            };
-            results.extend(threads.into_iter().map(join));
-        }
-        results.into_iter().collect::<Result<_>>()
-    })?;
+    let written = exec::map_limited(archives, jobs, write_one);
+    let written = written.into_iter().collect::<Result<Vec<_>>>()?;
 
     publish(staging.path(), folder, &written)?;
 

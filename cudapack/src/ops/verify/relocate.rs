@@ -15,29 +15,7 @@ use crate::toolchain::{Toolchain, managed};
 ///
 /// The files are created in reverse order, and dated in 2001.
 pub fn project(project: &Project, inputs: &[PathBuf], place: &Path) -> Result<Project> {
-    let root = &project.root;
-    let mut files: BTreeSet<PathBuf> = project.sources.iter().cloned().collect();
-    let own = inputs.iter().filter(|path| !path.starts_with(&project.target_dir) && path.is_file());
-    files.extend(own.filter_map(|path| Some(path.strip_prefix(root).ok()?.to_owned())));
-    files.extend(
-        project
-            .lock_path()
-            .strip_prefix(root)
-            .ok()
-            .filter(|lock| root.join(lock).exists())
-            .map(PathBuf::from),
-    );
-    // A library comes with links and licence notices, which are not among the build's inputs.
-    let lib_dirs = project.lib_dirs.iter().filter(|folder| folder.is_relative());
-    let above = lib_dirs
-        .clone()
-        .flat_map(|folder| folder.ancestors().filter(|up| up.file_name().is_some()));
-    for folder in lib_dirs.map(PathBuf::as_path).chain(above) {
-        for entry in fs_err::read_dir(root.join(folder))? {
-            let path = folder.join(entry?.file_name());
-            files.extend(root.join(&path).is_file().then_some(path));
-        }
-    }
+    let (root, files) = (&project.root, own_files(project, inputs)?);
     let folders =
         project.compile.include.iter().chain(&project.lib_dirs).filter(|f| f.is_relative());
 
@@ -59,6 +37,26 @@ pub fn project(project: &Project, inputs: &[PathBuf], place: &Path) -> Result<Pr
         created.file().set_modified(time)?;
     }
     Ok(Project { root: copy, target_dir: place.join("output"), ..project.clone() })
+}
+
+/// The files to copy, by their paths from the project's root.
+fn own_files(project: &Project, inputs: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
+    let (root, lock) = (&project.root, project.lock_path());
+    let mut files: BTreeSet<PathBuf> = project.sources.iter().cloned().collect();
+    let read = inputs.iter().filter(|path| !path.starts_with(&project.target_dir)).chain([&lock]);
+    let own = read.filter(|path| path.is_file()).filter_map(|path| path.strip_prefix(root).ok());
+    files.extend(own.map(PathBuf::from));
+    // A library comes with links and licence notices, which are not among the build's inputs.
+    for lib_dir in project.lib_dirs.iter().filter(|folder| folder.is_relative()) {
+        let above = lib_dir.ancestors().skip(1).filter(|up| up.file_name().is_some());
+        for folder in above.chain([lib_dir.as_path()]) {
+            for entry in fs_err::read_dir(root.join(folder))? {
+                let path = folder.join(entry?.file_name());
+                files.extend(root.join(&path).is_file().then_some(path));
+            }
+        }
+    }
+    Ok(files)
 }
 
 /// Makes `home` a `CUDAPACK_HOME` in which the same packages get installed anew, and gives the lock
