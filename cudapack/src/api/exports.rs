@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Kind, ObjectSummary};
+use super::{Definition, ObjectSummary};
 use crate::{Context, Error, Result};
 
 /// The API's functions and kernels, sorted by symbol.
@@ -17,10 +17,6 @@ pub struct Exports {
 }
 
 impl Exports {
-    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Definition> {
-        self.definitions.iter().filter(move |definition| definition.kind == kind)
-    }
-
     /// A linker version script that exports the API and the helpers of the library called `name`.
     pub fn version_script(&self, name: &str) -> String {
         let symbols: String =
@@ -81,6 +77,7 @@ pub fn exports(objects: &[ObjectSummary], patterns: &[String]) -> Result<Exports
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::Kind;
 
     fn object(names: &[(&str, &str)]) -> ObjectSummary {
         let definition = |&(symbol, name): &(&str, &str)| Definition {

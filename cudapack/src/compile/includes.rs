@@ -110,7 +110,9 @@ impl<'a> Search<'a> {
         });
         let Some((dir, name)) = place else { return Found { name: written.into(), follow: None } };
         let is_own = dir.is_relative() || Some(dir) == beside || self.own.iter().any(|d| d == dir);
-        Found { follow: is_own.then(|| dir.join(&name)), name }
+        // An `#include` that no compiler follows may name a device or a pipe, which never ends.
+        let path = is_own.then(|| dir.join(&name));
+        Found { follow: path.filter(|path| self.files.root().join(path).is_file()), name }
     }
 
     fn exists(&self, path: &Path) -> bool {
@@ -185,5 +187,15 @@ mod tests {
         let names = mentioned_headers(&manifest::load(&[], &Overrides::default(), &env).unwrap());
         let expected = ["b.h", "c.h", "cublas_v2.h", "cufft.h", "curand.h", "d.h", "fft.h"];
         assert_eq!(Vec::from_iter(names), expected);
+    }
+
+    #[test]
+    fn only_files_are_read() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("a.cu"), "#if 0\n#include \"/dev/null\"\n#endif").unwrap();
+        let (files, settings) = (Files::new(dir.path(), fingerprint), CompileSettings::default());
+        let (search, mut read) = (Search::new(&files, &settings, None), Vec::new());
+        search.follow(&["a.cu".into()], |file| read.push(file.path.to_owned()));
+        assert_eq!(read, [Path::new("a.cu")]);
     }
 }

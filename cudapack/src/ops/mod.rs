@@ -28,7 +28,7 @@ pub(crate) mod pack;
 #[cfg(feature = "cli")]
 mod prebuilt;
 mod ptx;
-pub(crate) mod toolchain;
+pub mod toolchain;
 #[cfg(feature = "cli")]
 pub(crate) mod verify;
-pub(crate) mod worker;
+pub mod worker;

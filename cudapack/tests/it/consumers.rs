@@ -3,12 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cudapack::env::Env;
-use cudapack::toolchain::{GlibcVersion, Needs, managed};
-
 use crate::hosts::{dotnet, sdk};
-use crate::support::{KERNEL, Sandbox, stdout};
-use crate::toolchain::part;
+use crate::support::{KERNEL, Sandbox, programs, stdout};
 
 const DESCRIPTION: &str = "Sums <b>fast</b> & \"well\", for $5 # ]]> {{ é }}";
 const PROGRAM: &str =
@@ -157,9 +153,7 @@ fn fsharp_calls_the_package_and_nuget_reads_it_without_warnings() {
 }
 
 fn cmake() -> PathBuf {
-    let part = part("test-cmake", &["cmake", "ninja"], GlibcVersion::new(2, 28));
-    let prefix = managed::provide(&part, &Needs::default(), &Env::capture().unwrap(), &|_| ());
-    prefix.unwrap().join("bin/cmake")
+    programs("test-cmake", &["cmake", "ninja"]).join("cmake")
 }
 
 #[test]

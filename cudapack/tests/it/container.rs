@@ -9,8 +9,7 @@ use cudapack::env::Env;
 use cudapack::toolchain::managed::{self, Part};
 use cudapack::toolchain::{GlibcVersion, Needs};
 
-use crate::support::{KERNEL, Sandbox, stdout, toolchain};
-use crate::toolchain::part;
+use crate::support::{KERNEL, Sandbox, part, stdout, toolchain};
 
 fn docker(args: &[&str]) -> String {
     stdout(Command::new("docker").args(args))

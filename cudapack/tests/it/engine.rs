@@ -4,11 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use cudapack::toolchain::managed;
-use cudapack::toolchain::{GlibcVersion, Needs};
-
-use crate::support::{KERNEL, Sandbox, stdout, toolchain};
-use crate::toolchain::part;
+use crate::support::{KERNEL, Sandbox, programs, stdout, toolchain};
 
 const FIVE: [&str; 2] = ["--arch=75,80,86,89,90", "-j2"];
 
@@ -167,9 +163,7 @@ impl Drop for Server {
 
 #[test]
 fn another_machine_takes_the_heavy_stages_from_sccache_on_redis() {
-    let tools = part("test-sccache", &["sccache", "redis-server"], GlibcVersion::new(2, 28));
-    let env = cudapack::env::Env::capture().unwrap();
-    let bin = managed::provide(&tools, &Needs::default(), &env, &|_| ()).unwrap().join("bin");
+    let bin = programs("test-sccache", &["sccache", "redis-server"]);
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let mut redis = Command::new(bin.join("redis-server"));
     redis.args([

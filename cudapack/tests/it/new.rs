@@ -2,12 +2,8 @@
 
 use std::process::Command;
 
-use cudapack::env::Env;
-use cudapack::toolchain::{GlibcVersion, Needs, managed};
-
 use crate::hosts::dotnet;
-use crate::support::{Sandbox, stdout};
-use crate::toolchain::part;
+use crate::support::{Sandbox, has_gpu, programs, stdout};
 
 /// Creates a project, and returns what its check prints. A check that did not run has to say so.
 fn check(sandbox: &Sandbox, template: &str) -> String {
@@ -23,10 +19,8 @@ fn check(sandbox: &Sandbox, template: &str) -> String {
 
 #[track_caller]
 pub fn assert_checked(printed: &str, on_a_gpu: &str) {
-    let has_gpu = cudapack::toolchain::gpu::probe(&Env::capture().unwrap()).unwrap();
-    let has_gpu = has_gpu.is_some_and(|driver| !driver.gpus.is_empty());
     assert!(
-        printed.contains(if has_gpu { on_a_gpu } else { "The GPU check did not run" }),
+        printed.contains(if has_gpu() { on_a_gpu } else { "The GPU check did not run" }),
         "{printed}"
     );
 }
@@ -46,10 +40,9 @@ fn the_workflow_passes_actionlint_and_bad_names_are_refused() {
     for text in [String::from_utf8(said.stderr).unwrap(), readme] {
         assert!(text.contains("run `cargo cudapack toolchain install`"), "{text}");
     }
-    let linter = part("test-actionlint", &["actionlint"], GlibcVersion::new(2, 28));
-    let prefix = managed::provide(&linter, &Needs::default(), &Env::capture().unwrap(), &|_| ());
+    let linter = programs("test-actionlint", &["actionlint"]).join("actionlint");
     let workflow = sandbox.root.join("my first/.github/workflows/release.yml");
-    stdout(Command::new(prefix.unwrap().join("bin/actionlint")).arg(workflow));
+    stdout(Command::new(linter).arg(workflow));
 
     assert!(sandbox.fails(&["new", "my first"]).contains("exists already"));
     assert!(sandbox.root.join("my first/Cargo.toml").exists());

@@ -3,12 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cudapack::env::Env;
-use cudapack::toolchain::{GlibcVersion, Needs, managed};
 use serde_json::Value;
 
-use crate::support::{KERNEL, Sandbox, stdout, toolchain};
-use crate::toolchain::part;
+use crate::support::{KERNEL, Sandbox, has_gpu, programs, stdout, toolchain};
 
 /// A crate from the Rust template, with its toolchain installed. Each needs a name of its own,
 /// since all share one target folder so that cudapack is compiled once.
@@ -62,10 +59,8 @@ impl Run {
 fn the_template_passes_its_test_without_the_heavy_dependencies() {
     let mut project = new_crate("template");
     let run = Run::of(&project, &["test", "--", "--nocapture"]);
-    let has_gpu = cudapack::toolchain::gpu::probe(&Env::capture().unwrap()).unwrap();
-    let has_gpu = has_gpu.is_some_and(|driver| !driver.gpus.is_empty());
     run.says(true, "1 passed");
-    assert_eq!(run.said.contains("The GPU check did not run"), !has_gpu, "{}", run.said);
+    assert_eq!(run.said.contains("The GPU check did not run"), !has_gpu(), "{}", run.said);
 
     let lock = std::fs::read_to_string(project.root.join("Cargo.lock")).unwrap();
     for heavy in ["clap", "rattler", "reqwest", "tokio", "zip"] {
@@ -261,9 +256,7 @@ fn clangd_accepts_the_compile_commands() {
     std::fs::remove_file(project.root.join("target/cudapack/compile_commands.json")).unwrap();
     project.build(&[]);
 
-    let tools = part("test-clangd", &["clang-tools=20", "clang=20"], GlibcVersion::new(2, 28));
-    let prefix = managed::provide(&tools, &Needs::default(), &Env::capture().unwrap(), &|_| ());
-    let clangd = prefix.unwrap().join("bin/clangd");
+    let clangd = programs("test-clangd", &["clang-tools=20", "clang=20"]).join("clangd");
     for source in ["a.cu", "b.cpp", "c.c"] {
         let mut check = Command::new(&clangd);
         // Beyond the diagnostics, a check tries every refactoring at every token.

@@ -5,7 +5,9 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cudapack::toolchain::{Needs, Toolchain};
+use cudapack::env::Env;
+use cudapack::toolchain::managed::{self, Part};
+use cudapack::toolchain::{GlibcVersion, Needs, Toolchain, gpu};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -20,11 +22,27 @@ extern "C" int answer() { return 42; }
 
 /// The toolchain that a project with `cuda = version` and `glibc = "2.17"` gets.
 pub fn toolchain(version: &str) -> Toolchain {
-    let env = cudapack::env::Env::capture().unwrap();
+    let env = Env::capture().unwrap();
     let needs =
         Needs { cuda: version.parse().ok(), glibc: "2.17".parse().ok(), ..Needs::default() };
     let cache = cudapack::cache::Cache::open(&env).unwrap();
     cudapack::toolchain::resolve(&needs, &env, &cache, &|_| ()).unwrap()
+}
+
+/// A part that is none of cudapack's own.
+pub fn part(label: &str, specs: &[&str], glibc: GlibcVersion) -> Part {
+    let specs = specs.iter().map(ToString::to_string).collect();
+    Part { label: label.into(), title: label.into(), specs, extras: Vec::new(), glibc }
+}
+
+/// The folder with the programs of these conda packages, which are installed if need be.
+pub fn programs(label: &str, specs: &[&str]) -> PathBuf {
+    let (part, env) = (part(label, specs, GlibcVersion::new(2, 28)), Env::capture().unwrap());
+    managed::provide(&part, &Needs::default(), &env, &|_| ()).unwrap().join("bin")
+}
+
+pub fn has_gpu() -> bool {
+    gpu::probe(&Env::capture().unwrap()).unwrap().is_some_and(|driver| !driver.gpus.is_empty())
 }
 
 /// Runs a command that must succeed, and returns its stdout.

@@ -7,17 +7,11 @@ use std::sync::Mutex;
 use cudapack::env::Env;
 use cudapack::event::Event;
 use cudapack::toolchain::lock::Lock;
-use cudapack::toolchain::managed::{self, Part};
+use cudapack::toolchain::managed;
 use cudapack::toolchain::{GlibcVersion, Needs};
 use serde_json::Value;
 
-use crate::support::{KERNEL, Sandbox, toolchain};
-
-/// A part that is none of cudapack's own.
-pub fn part(label: &str, specs: &[&str], glibc: GlibcVersion) -> Part {
-    let specs = specs.iter().map(ToString::to_string).collect();
-    Part { label: label.into(), title: label.into(), specs, extras: Vec::new(), glibc }
-}
+use crate::support::{KERNEL, Sandbox, part, toolchain};
 
 fn set(sandbox: &mut Sandbox, name: &str, value: impl AsRef<Path>) {
     sandbox.env.insert(name.into(), value.as_ref().display().to_string());

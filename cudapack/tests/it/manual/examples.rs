@@ -2,11 +2,9 @@
 
 use std::process::Command;
 
-use cudapack::env::Env;
-
 use super::page::{Page, Section, repository};
 use crate::hosts::{dotnet, sdk};
-use crate::support::{Sandbox, stdout};
+use crate::support::{Sandbox, has_gpu, stdout};
 
 /// Makes `cargo cudapack` and `cargo run --` start the program under test.
 const CARGO: &str = r#"cargo() {
@@ -28,8 +26,6 @@ fn console_project() -> String {
 
 /// Writes the section's files into the sandbox, and runs its blocks there.
 fn follow(section: &Section, sandbox: &Sandbox) {
-    let driver = cudapack::toolchain::gpu::probe(&Env::capture().unwrap()).unwrap();
-    let has_gpu = driver.is_some_and(|driver| !driver.gpus.is_empty());
     sandbox.write("../nuget.config", NO_FEEDS);
     for (name, text) in section.files() {
         sandbox.write(name, text);
@@ -50,7 +46,7 @@ fn follow(section: &Section, sandbox: &Sandbox) {
         let printed =
             stdout(bash.arg("-ec").arg(format!("PATH=$DOTNET_ROOT:$PATH\n{CARGO}\n{script}")));
         for (_, promised) in script.lines().filter_map(|line| line.split_once("# prints ")) {
-            let expected = if has_gpu { promised } else { "NVIDIA driver" };
+            let expected = if has_gpu() { promised } else { "NVIDIA driver" };
             assert!(printed.contains(expected), "{}: {printed}", section.title);
         }
     }
