@@ -28,12 +28,14 @@ fn a_module_uses_only_those_above_it_in_the_code_map() {
         let path = entry.path().strip_prefix(&source).unwrap();
         let top = path.iter().next().and_then(|top| Path::new(top).file_stem()?.to_str());
         let (Some(top), true) = (top, entry.file_type().is_file()) else { continue };
-        if ["lib", "main"].contains(&top) {
+        // A unit test may borrow any module's samples.
+        if ["lib", "main"].contains(&top) || path.ends_with("tests.rs") {
             continue;
         }
         let own = rank(top).unwrap_or_else(|| panic!("the code map lacks `{top}`"));
         let text = std::fs::read_to_string(entry.path()).unwrap();
-        let below = imports(&text).filter(|name| rank(name) > Some(own));
+        let code = text.split("mod tests {").next().unwrap();
+        let below = imports(code).filter(|name| rank(name) > Some(own));
         faults.extend(below.map(|name| format!("{} uses `{name}`", path.display())));
     }
     assert!(faults.is_empty(), "{faults:#?}");
