@@ -8,6 +8,8 @@
 //!
 //! The crate then takes in the bindings with `include!(concat!(env!("OUT_DIR"), "/NAME.rs"))`.
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the full build judges what is used"))]
+
 // The hidden modules are for this repository's program, tests and fuzz targets, and may change in
 // any release.
 #[doc(hidden)]
@@ -24,6 +26,7 @@ pub mod cache;
 #[doc(hidden)]
 pub mod cli;
 mod compile;
+#[cfg(feature = "cli")]
 mod container;
 #[doc(hidden)]
 pub mod env;

@@ -23,6 +23,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use diagnostics::first_error;
 pub use headers::{fingerprint, prerequisites};
+#[cfg(feature = "cli")]
 pub use includes::mentioned_headers;
 pub use project::{Objects, Verdict};
 

@@ -13,7 +13,6 @@ pub use engine::{Engine, Image};
 pub use mounts::Mounts;
 
 /// CentOS 7 with nothing added, since the toolchain is mounted and not installed.
-#[cfg(feature = "cli")]
 pub const DEFAULT_IMAGE: &str = "centos:7";
 
 /// The command that starts this program in `image`, with no network and nothing of the host's but

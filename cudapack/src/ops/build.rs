@@ -99,8 +99,9 @@ pub fn build(
     let cache = Cache::open(env)?;
     let folder = Folder::of(project);
     let result = match &options.container {
+        #[cfg(feature = "cli")]
         Some(image) => super::contained::build(image, project, options, env, &cache, reporter),
-        None => {
+        _ => {
             let _lock = folder.lock(reporter)?;
             Build { project, options, env, cache: &cache, folder: &folder }.run(reporter)
         }

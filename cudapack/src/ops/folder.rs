@@ -14,7 +14,6 @@ pub const TIMINGS: &str = "timings.html";
 /// Which image a container build ran in.
 pub const IMAGE: &str = "container.json";
 /// The archives that `verify` made, if they differ.
-#[cfg(feature = "cli")]
 pub const REBUILT: &str = "rebuilt";
 
 /// All that cudapack writes for one project.
@@ -43,7 +42,6 @@ impl Folder {
     }
 
     /// The archives.
-    #[cfg(feature = "cli")]
     pub fn dist(&self) -> PathBuf {
         self.join("dist")
     }

@@ -6,6 +6,7 @@ pub mod bind;
 pub(crate) mod build;
 #[cfg(feature = "cli")]
 pub(crate) mod clean;
+#[cfg(feature = "cli")]
 mod contained;
 mod dependencies;
 #[cfg(feature = "cli")]
@@ -28,7 +29,9 @@ pub(crate) mod pack;
 #[cfg(feature = "cli")]
 mod prebuilt;
 mod ptx;
-pub mod toolchain;
+#[cfg(feature = "cli")]
+pub(crate) mod toolchain;
 #[cfg(feature = "cli")]
 pub(crate) mod verify;
-pub mod worker;
+#[cfg(feature = "cli")]
+pub(crate) mod worker;

@@ -34,7 +34,6 @@ pub(crate) const DOWNLOADS: &str = "downloads";
 const OFFLINE: &str = ", and `--offline` forbids downloads";
 
 /// What is not installed, if only `--offline` kept it from being so.
-#[cfg(feature = "cli")]
 pub(crate) fn would_download(error: &Error) -> Option<&str> {
     error.message.strip_suffix(OFFLINE)
 }
