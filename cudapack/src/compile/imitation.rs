@@ -63,7 +63,7 @@ impl Imitated {
 }
 
 /// Each lane has a text and its tokens in memory, and only one at a time can preprocess.
-const MOST_LANES: usize = 4;
+const MOST_LANES: usize = 3;
 
 /// What was made of the host's text and of each device's, and the search path that gave them.
 pub(super) type Imitation<T> = Result<(Vec<T>, SearchPath), Unsure>;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -71,10 +71,15 @@ impl Snapshot {
     fn search(&self, files: &Files) -> BTreeSet<String> {
         let names = by_folder(self.names.iter().map(Path::new));
         let tried = by_folder(self.tried.iter().map(PathBuf::as_path));
-        let in_dirs = self
-            .dirs
-            .iter()
-            .flat_map(|dir| names.iter().map(move |(folder, leaves)| (dir.join(folder), leaves)));
+        let in_dirs = self.dirs.iter().flat_map(|dir| {
+            let listing = files.listing(dir);
+            let may_exist = move |folder: &Path| match folder.components().next() {
+                Some(Component::Normal(first)) => listing.contains(first),
+                _ => true,
+            };
+            let names = names.iter().filter(move |(folder, _)| may_exist(folder));
+            names.map(|(folder, leaves)| (dir.join(folder), leaves))
+        });
         let elsewhere = tried.iter().map(|(folder, leaves)| (folder.to_path_buf(), leaves));
         let mut found = BTreeSet::new();
         for (folder, leaves) in in_dirs.chain(elsewhere) {
