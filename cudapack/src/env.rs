@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::{Error, Result};
@@ -61,4 +61,10 @@ impl Env {
             .or_else(|| Some(base()?.join("cudapack")))
             .ok_or_else(|| Error::new("there is no home folder").hint(format!("set HOME or {own}")))
     }
+}
+
+/// A path to this program's own file. In a container, the process is the loader that came with it.
+pub(crate) fn this_program() -> &'static Path {
+    let carried = Path::new(PROGRAM_IN_CONTAINER);
+    if carried.exists() { carried } else { Path::new("/proc/self/exe") }
 }

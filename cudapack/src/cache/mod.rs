@@ -140,6 +140,11 @@ impl Cache {
         Ok(value)
     }
 
+    /// The hash of a large file that seldom changes.
+    pub fn contents_of(&self, path: &Path) -> Result<Digest> {
+        self.memo(&"contents", &[path], || Digest::of_file(path))
+    }
+
     /// Evicts entries if what this process stored has taken the cache past its limit.
     pub fn trim(&self) -> Result<()> {
         let written = self.written.swap(0, Ordering::Relaxed);

@@ -19,12 +19,9 @@ impl Stamp {
         Some(Self(meta.ino(), meta.len(), changed))
     }
 
-    /// Stands for cudapack's own code, in the key of whatever that code works out.
+    /// Stands for cudapack's own code, in a record that stays in one project.
     pub fn of_this_program() -> Option<Self> {
-        // In a container the process is the loader that was brought along for the program.
-        [crate::env::PROGRAM_IN_CONTAINER, "/proc/self/exe"]
-            .iter()
-            .find_map(|path| Self::of(path.as_ref()))
+        Self::of(crate::env::this_program())
     }
 
     /// Whether the last change lies so far before `moment` that any later one must get another

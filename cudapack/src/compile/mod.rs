@@ -28,8 +28,8 @@ pub use includes::mentioned_headers;
 pub use project::{Objects, Verdict};
 
 use crate::arch::Targets;
-use crate::cache::{Digest, Stamp};
-use crate::exec::{Key, Memo, Runner, Step};
+use crate::cache::Digest;
+use crate::exec::{self, Key, Memo, Runner, Step};
 use crate::plan::{Command, Flags, NotUnderstood, Recipe};
 use crate::toolchain::HostTools;
 use crate::{Error, Result};
@@ -52,7 +52,8 @@ pub struct Compiler<'a> {
     /// How many `.cu` files are being compiled right now.
     in_flight: AtomicUsize,
     pub diagnostics: Diagnostics<'a>,
-    itself: Option<Stamp>,
+    /// The hash of cudapack's own code, so that a new copy of one release finds the same results.
+    itself: Digest,
     plans: Memo<Digest, Result<Arc<Plan>>>,
 }
 
@@ -73,8 +74,8 @@ impl<'a> Compiler<'a> {
         tools: &'a HostTools,
         shortcuts: bool,
         cwd: &Path,
-    ) -> Self {
-        Self {
+    ) -> Result<Self> {
+        Ok(Self {
             runner,
             flags,
             tools,
@@ -85,9 +86,9 @@ impl<'a> Compiler<'a> {
             imitations: Imitations::default(),
             in_flight: AtomicUsize::new(0),
             diagnostics: Diagnostics::new(runner, &flags.renames, cwd),
-            itself: Stamp::of_this_program(),
+            itself: runner.cache.contents_of(crate::env::this_program())?,
             plans: Memo::default(),
-        }
+        })
     }
 
     /// A key for something that cudapack's own code works out.
@@ -132,7 +133,8 @@ impl<'a> Compiler<'a> {
             tools.extend([&self.tools.cxx, &self.tools.assembler].into_iter().flatten().cloned());
             tools.extend(cuda::toolkit_programs(&recipe, toolchain));
             let tools =
-                tools.iter().map(|tool| self.runner.tool(tool)).collect::<Result<Vec<_>>>()?;
+                exec::map_limited(&tools, self.runner.jobs(), |tool| self.runner.tool(tool));
+            let tools = tools.into_iter().collect::<Result<Vec<_>>>()?;
             let key = self
                 .own_key("compile")?
                 .with("a compiler", &tools)?

@@ -223,7 +223,7 @@ impl<'a> Runner<'a> {
     pub fn tool(&self, path: &Path) -> Result<Digest> {
         self.tools.get(path, || {
             self.files.watch(path);
-            self.cache.memo(&"contents", &[path], || Digest::of_file(path))
+            self.cache.contents_of(path)
         })
     }
 

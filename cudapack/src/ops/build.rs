@@ -230,7 +230,7 @@ impl Build<'_> {
             if exact { |_, bytes| Digest::of(bytes) } else { compile::fingerprint },
         );
         let runner = Runner::new(files, pool, &scratch, env, cache, last)?;
-        let compiler = Compiler::new(&runner, flags, tools, !exact, &env.cwd);
+        let compiler = Compiler::new(&runner, flags, tools, !exact, &env.cwd)?;
         let session = Session {
             project,
             runner: &runner,

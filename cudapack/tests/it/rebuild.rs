@@ -93,6 +93,13 @@ extern "C" int value() {
     project.write("first/value.h", "#define VALUE 3");
     assert_eq!(value(&project), 2003, "a header that shadows another");
 
+    project.write("second/sub/more.h", "#define MORE 0");
+    project.write("first/value.h", "#include <sub/more.h>\n#define VALUE (3 + MORE)");
+    assert_eq!(value(&project), 2003);
+    project.write("first/sub/more.h", "#define MORE 1");
+    assert_eq!(value(&project), 2004, "a header that shadows another from a new folder");
+    project.write("first/value.h", "#define VALUE 3");
+
     project.write("extra.h", "#define EXTRA 10");
     assert_eq!(value(&project), 2013, "a header that __has_include finds");
 
@@ -158,4 +165,16 @@ fn a_library_that_a_header_asks_for_is_remembered_only_while_it_is_needed() {
     let optional = "#if __has_include(<cufft.h>)\n#include <cufft.h>\n#endif";
     clone.edit("k.cu", "#include <cufft.h>", optional);
     assert_eq!(clone.build(&[]).call("has_cufft"), 0);
+}
+
+#[test]
+fn a_new_copy_of_the_program_builds_from_the_cache() {
+    let project = Sandbox::quick("", &[("k.cu", KERNEL)]);
+    project.build(&[]);
+    let (original, copy) = (project.command(), project.dir.path().join("cargo-cudapack"));
+    stdout(Command::new("cp").arg(original.get_program()).arg(&copy));
+    let mut build = Command::new(copy);
+    build.args(["build", "--message-format=json"]).current_dir(&project.root).envs(&project.env);
+    let said = stdout(build.env_remove("CARGO_TARGET_DIR").env_remove("CUDAARCHS"));
+    assert!(said.contains("Finished") && !said.contains("Compiling"), "{said}");
 }
