@@ -138,7 +138,7 @@ def build_script(root: Path, _: argparse.Namespace) -> Steps:
     build = [*CARGO_BUILD, f"--target-dir={HOME / 'cargo'}"]
     run(build, crate.root, {"BENCH_IDLE": "1"})
     (crate.root / "src/lib.rs").write_text('include!(concat!(env!("OUT_DIR"), "/wide.rs"));\n')
-    yield from builds("build, warm cache", build, crate.root, 5)
+    yield from builds("build, first", build, crate.root, 5)
     (crate.root / "cuda").rename(root / "cuda")
     run(["cargo", "clean", "--offline", "--package=with_scale", build[-1]], crate.root)
 
@@ -146,7 +146,7 @@ def build_script(root: Path, _: argparse.Namespace) -> Steps:
 def msbuild(root: Path, _: argparse.Namespace) -> Steps:
     dotnet, app = find_dotnet(), ["App", "--disable-build-servers"]
     run([dotnet, "restore", *app], root)
-    yield from builds("build, warm cache", [dotnet, "build", "--no-restore", *app], root, 7)
+    yield from builds("build, first", [dotnet, "build", "--no-restore", *app], root, 7)
     yield "clean", [dotnet, "clean", *app], root
 
 
