@@ -77,12 +77,14 @@ pub fn preprocess(data: &[u8]) {
         preprocessor.run(&files, command_line, names[0]).map(|output| output.text)
     };
     let mut warm = Preprocessor::new(Arc::clone(&settings));
-    let Ok(host) = run(&mut warm, "") else { return };
+    let host = run(&mut warm, "");
     let device = "#define __CUDA_ARCH__ 750\n#define __STRICT_ANSI__ 1\n";
     assert_eq!(run(&mut warm, device), run(&mut Preprocessor::new(Arc::clone(&settings)), device));
 
     let source = part(data, 0);
-    if !source.iter().any(|byte| b"#_\\".contains(byte)) {
+    if let Ok(host) = host
+        && !source.iter().any(|byte| b"#_\\".contains(byte))
+    {
         assert_eq!(Likeness::of(&host).tokens, Likeness::of(source).tokens);
     }
 }
