@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::headers::{self, Listing, ToolchainDirs};
 use super::imitation::Imitation;
@@ -10,7 +10,7 @@ use super::{Compiler, diagnostics, sharing};
 use crate::Result;
 use crate::cache::Digest;
 use crate::cpp;
-use crate::cpp::preprocess::{Likeness, Preprocessed};
+use crate::cpp::preprocess::{Likeness, Preprocessed, Unsure};
 use crate::cpp::prune::{self, Places, Pruned};
 use crate::exec::{self, Input, Memo, Step};
 use crate::plan::{Command, Recipe};
@@ -83,10 +83,16 @@ impl Preparer<'_> {
                 files,
                 remarks,
             };
-        let (imitation, pass) = exec::join(
-            || wanted.then(|| compiler.imitate(recipe, (&subject, why), draft)),
-            || self.run_gcc(&subject, &recipe.preprocess),
-        );
+        let given_up = OnceLock::new();
+        let gcc = || {
+            let pass = self.run_gcc(&subject, &recipe.preprocess);
+            if !matches!(pass, Ok(Pass { text: Some(_), .. })) {
+                _ = given_up.set(Unsure("an error"));
+            }
+            pass
+        };
+        let imitate = || compiler.imitate(recipe, (&subject, why), &given_up, draft);
+        let (imitation, pass) = exec::join(|| wanted.then(imitate), gcc);
         Ok((self.note(pass?), imitation.transpose()?))
     }
 

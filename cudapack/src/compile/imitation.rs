@@ -70,10 +70,12 @@ pub(super) type Imitation<T> = Result<(Vec<T>, SearchPath), Unsure>;
 
 impl Compiler<'_> {
     /// Hands each text to `digest` as soon as it is made, with its index, so that few exist at once.
+    /// It ends early once it has been `given_up`, from within or without.
     pub(super) fn imitate<T: Send>(
         &self,
         recipe: &Recipe,
         (subject, why): (&str, &str),
+        given_up: &OnceLock<Unsure>,
         digest: impl Fn(usize, Preprocessed, &SearchPath) -> T + Sync,
     ) -> Result<Imitation<T>> {
         let host = &self.flags.toolchain.host;
@@ -93,8 +95,8 @@ impl Compiler<'_> {
             return Ok(Err(Unsure("a host compiler that does not list its macros")));
         };
 
-        let surroundings = View { compiler: self, imitated: &imitated };
-        let (preprocessor, given_up) = (Mutex::new(None), OnceLock::new());
+        let surroundings = View { compiler: self, imitated: &imitated, given_up };
+        let preprocessor = Mutex::new(None);
         let preprocess = |line: &CommandLine| {
             let mut own = preprocessor.hold();
             given_up.get().copied().map_or(Ok(()), Err)?;
@@ -215,6 +217,7 @@ impl CommandLine {
 struct View<'a> {
     compiler: &'a Compiler<'a>,
     imitated: &'a Imitated,
+    given_up: &'a OnceLock<Unsure>,
 }
 
 impl Surroundings for View<'_> {
@@ -250,6 +253,9 @@ impl Surroundings for View<'_> {
     }
 
     fn learn(&self, questions: &BTreeSet<String>) -> bool {
+        if self.given_up.get().is_some() {
+            return false;
+        }
         let Imitated { flags, key, answers, asking, .. } = self.imitated;
         // Other sources have mostly the same questions, and find them answered after the wait.
         let _turn = asking.hold();
