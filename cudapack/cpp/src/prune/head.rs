@@ -256,7 +256,9 @@ impl Reader<'_> {
         let mut path = Vec::new();
         self.eat(b"::");
         while self.text.name(self.at).is_some() && self.token() != b"operator" {
-            self.eat(b"template");
+            if self.eat(b"template") {
+                self.text.name(self.at)?;
+            }
             path.push(self.at);
             self.at += 1;
             self.head.arguments = self.angles()?;
@@ -342,6 +344,7 @@ impl Reader<'_> {
     fn operator(&mut self) -> Option<()> {
         self.path.truncate(if self.text.before(self.at, 1) == b"::" { usize::MAX } else { 0 });
         self.head.qualifiers.append(&mut self.path);
+        (self.text.at(self.at + 1) != b"}").then_some(())?;
         self.head.entity = Entity::Operator;
         self.head.names.push(self.at + 1);
         self.at = self.text.after(self.at + 1);

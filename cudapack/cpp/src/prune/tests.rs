@@ -182,6 +182,14 @@ fn text_that_no_compiler_would_accept_is_not_pruned() {
 }
 
 #[test]
+fn no_declaration_takes_the_brace_that_ends_its_namespace() {
+    for broken in ["template <class T> bool operator } (T);", "using a::template } ;"] {
+        let text = pruned(&format!("namespace a {{ {broken}"), "int own;").text;
+        assert!(text.contains(&b'}'), "{broken}");
+    }
+}
+
+#[test]
 fn nesting_takes_no_stack() {
     for (open, close) in [("namespace a {", "}"), ("struct a {", "};"), ("(", ")"), ("a<", ">")] {
         let text = unit(&format!("{}{};", open.repeat(50_000), close.repeat(50_000)), "a own;");
