@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::c_types::{RecordView, Speller, comment, cuda_macro, escape, is_c_enum};
-use super::{Library, Named, abi, float_literal};
+use super::{Library, Named, Prototype, abi, float_literal};
 use crate::api::model::{Constant, Enum, Function, Label, Signature, Value};
 
 #[derive(Serialize)]
@@ -28,14 +28,6 @@ struct EnumView {
     /// Set when it has to be a typedef and macros.
     underlying: Option<String>,
     members: Vec<Named>,
-}
-
-#[derive(Serialize)]
-struct Prototype {
-    name: String,
-    doc: Vec<String>,
-    result: String,
-    parameters: Vec<String>,
 }
 
 #[derive(Serialize)]

@@ -133,3 +133,21 @@ struct Named {
     ty: String,
     value: String,
 }
+
+/// An enum with a stated integer type.
+#[derive(Serialize)]
+struct EnumView {
+    name: String,
+    doc: Vec<String>,
+    underlying: String,
+    members: Vec<Named>,
+}
+
+/// A function or a callback, with each parameter declared.
+#[derive(Serialize)]
+struct Prototype {
+    name: String,
+    doc: Vec<String>,
+    result: String,
+    parameters: Vec<String>,
+}

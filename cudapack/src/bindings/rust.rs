@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::abi::{self, Slot};
-use super::{Library, Named, Words, float_literal};
+use super::{EnumView, Library, Named, Words, float_literal};
 use crate::api::model::{
     Api, Constant, Enum, Field, Function, Label, Record, Signature, Type, Unbound, Value,
 };
@@ -36,14 +36,6 @@ pub struct Page<'a> {
     kernels: Vec<KernelView>,
     variables: Vec<VariableView>,
     helpers: Vec<Prototype>,
-}
-
-#[derive(Serialize)]
-struct EnumView {
-    name: String,
-    doc: Vec<String>,
-    underlying: String,
-    members: Vec<Named>,
 }
 
 #[derive(Serialize)]

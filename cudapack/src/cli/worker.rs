@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use super::console::Console;
+use crate::cache::Cache;
 use crate::env::Env;
 use crate::ops::worker::{DONE, Job};
 use crate::{Result, ops};
@@ -12,7 +13,8 @@ pub fn run(env: &Env, console: &Console) -> Result<ExitCode> {
     if pack {
         console.result(DONE, &ops::pack::pack(&project, None, &options, &env, console)?, "");
     } else {
-        console.result(DONE, &ops::build::build(&project, &options, &env, console)?, "");
+        let built = ops::build::make(&project, &options, &env, &Cache::open(&env)?, console)?;
+        console.result(DONE, &built, "");
     }
     Ok(ExitCode::SUCCESS)
 }

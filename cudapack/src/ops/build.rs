@@ -97,24 +97,7 @@ pub fn build(
 ) -> Result<Built> {
     let start = Instant::now();
     let cache = Cache::open(env)?;
-    let folder = Folder::of(project);
-    let result = match &options.container {
-        #[cfg(feature = "cli")]
-        Some(image) => super::contained::build(image, project, options, env, &cache, reporter),
-        _ => {
-            let _lock = folder.lock(reporter)?;
-            Build { project, options, env, cache: &cache, folder: &folder }.run(reporter)
-        }
-    };
-    let upkeep = cache.trim();
-    if let Some(error) = cache.refusal().or(upkeep.as_ref().err()) {
-        let (dir, why) = (env.cache_dir()?, error.causes.last().unwrap_or(&error.message));
-        reporter.warn(
-            format!("the cache in {} cannot be written: {why}", dir.display()),
-            Some("to keep results for later builds, point CUDAPACK_CACHE_DIR elsewhere".into()),
-        );
-    }
-    let built = result?;
+    let built = make(project, options, env, &cache, reporter)?;
 
     // A driver that cannot be asked is for `doctor` to explain, and no reason to fail a build.
     for driver in gpu::remembered(env, &cache).into_iter().flatten() {
@@ -126,6 +109,34 @@ pub fn build(
     reporter.status("Finished", format!("{profile} build of {} in {seconds:.2}s", project.name));
     reporter.status("Runs", format!("on {}", built.layout.runs_on));
     Ok(built)
+}
+
+/// [`build`] without its closing lines, which are not a worker's to give.
+pub fn make(
+    project: &Project,
+    options: &BuildOptions,
+    env: &Env,
+    cache: &Cache,
+    reporter: &dyn Reporter,
+) -> Result<Built> {
+    let folder = Folder::of(project);
+    let result = match &options.container {
+        #[cfg(feature = "cli")]
+        Some(image) => super::contained::build(image, project, options, env, cache, reporter),
+        _ => {
+            let _lock = folder.lock(reporter)?;
+            Build { project, options, env, cache, folder: &folder }.run(reporter)
+        }
+    };
+    let upkeep = cache.trim();
+    if let Some(error) = cache.refusal().or(upkeep.as_ref().err()) {
+        let (dir, why) = (env.cache_dir()?, error.causes.last().unwrap_or(&error.message));
+        reporter.warn(
+            format!("the cache in {} cannot be written: {why}", dir.display()),
+            Some("to keep results for later builds, point CUDAPACK_CACHE_DIR elsewhere".into()),
+        );
+    }
+    result
 }
 
 struct Build<'a> {

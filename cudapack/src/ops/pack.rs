@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::build::{BuildOptions, arch_setting, build};
+use super::build::{BuildOptions, Built, arch_setting, build};
 use super::folder::Folder;
 use super::layout::{Layout, RECORD, Shipped};
 use super::{managed, prebuilt};
@@ -49,22 +49,13 @@ pub fn pack(
     let epoch = env.text("SOURCE_DATE_EPOCH").map(|text| text.trim().parse()).transpose();
     let epoch = epoch.context(|| "SOURCE_DATE_EPOCH is not a number of seconds")?;
     let top = Folder::of(project);
-    let lock = || top.lock(reporter);
     let (_lock, layout, cuda) = match prebuilt {
         Some(library) => {
-            (lock()?, prebuilt::adopt(project, library, options, env, reporter)?, None)
+            (top.lock(reporter)?, prebuilt::adopt(project, library, options, env, reporter)?, None)
         }
         None => {
-            let built =
-                build(project, &BuildOptions { symbols: true, ..options.clone() }, env, reporter)?;
-            if !built.lost.is_empty() {
-                let lost: Vec<_> = built.lost.iter().map(|arch| format!("sm_{arch}")).collect();
-                return Err(Error::new(format!("this release would lack {}", lost.join(", ")))
-                    .because("the code does not compile for all of the default architectures")
-                    .hint(format!("to accept that, write {}", arch_setting(&built.targets))));
-            }
-            let cuda = &built.toolchain.version;
-            (lock()?, built.layout, Some(format!("{}.{}", cuda.major, cuda.minor)))
+            let built = build_whole(project, options, env, reporter)?;
+            (top.lock(reporter)?, built.layout, Some(built.toolchain.version))
         }
     };
 
@@ -74,13 +65,8 @@ pub fn pack(
     let folder = top.output(options.profile);
     let mut release = release(project, &folder, &layout, reporter)?;
     if let Some(cuda) = cuda {
-        let others = project.link.iter().filter(|(name, _)| *name != "cudart");
-        let statics =
-            others.filter(|(name, how)| **how == Linkage::Static && policy::is_nvidia(name));
-        let runtime = project.link.get("cudart").is_none_or(|how| *how == Linkage::Static);
-        release.statics.extend(runtime.then(|| "cudart".to_owned()));
-        release.statics.extend(statics.map(|(name, _)| name.clone()));
-        release.cuda = cuda;
+        release.statics = nvidia_statics(project);
+        release.cuda = format!("{}.{}", cuda.major, cuda.minor);
     }
     release.commit = commit(project, env);
     release.debug = options.profile == Profile::Debug;
@@ -114,6 +100,31 @@ pub fn pack(
     Ok(Packed { dir, id: release.id, version: identity.version, archives: written.archives })
 }
 
+/// Builds with debug symbols, and fails if that has lost any of the default GPUs.
+fn build_whole(
+    project: &Project,
+    options: &BuildOptions,
+    env: &Env,
+    reporter: &dyn Reporter,
+) -> Result<Built> {
+    let built = build(project, &BuildOptions { symbols: true, ..options.clone() }, env, reporter)?;
+    if built.lost.is_empty() {
+        return Ok(built);
+    }
+    let lost: Vec<_> = built.lost.iter().map(|arch| format!("sm_{arch}")).collect();
+    Err(Error::new(format!("this release would lack {}", lost.join(", ")))
+        .because("the code does not compile for all of the default architectures")
+        .hint(format!("to accept that, write {}", arch_setting(&built.targets))))
+}
+
+/// The link names of NVIDIA's libraries that are linked into the project's.
+fn nvidia_statics(project: &Project) -> Vec<String> {
+    let is_static = |name: &str| project.link.get(name).is_none_or(|how| *how == Linkage::Static);
+    let others = project.link.keys().filter(|name| *name != "cudart" && policy::is_nvidia(name));
+    let all = std::iter::once("cudart").chain(others.map(String::as_str));
+    all.filter(|name| is_static(name)).map(String::from).collect()
+}
+
 fn release(
     project: &Project,
     folder: &Path,
@@ -135,29 +146,12 @@ fn release(
             0 => Provenance::default(),
             _ => bundle::provenance(&source, &project.root),
         };
-        let nvidia = policy::is_nvidia(&name);
-        if nvidia && !policy::is_redistributable(&name) {
-            let key = policy::link_name(&name);
-            reporter.warn(
-                format!("the CUDA licence is not known to allow shipping {name}"),
-                Some(format!("check its own licence, or set `{key} = \"system\"` under `[link]`")),
-            );
-        } else if index > 0 && !nvidia && notices.is_empty() {
-            reporter.warn(
-                format!("no licence notice was found for {name}"),
-                Some(format!("to ship one, put a LICENSE file beside {}", source.display())),
-            );
+        let (path, nvidia) = (folder.join(path), policy::is_nvidia(&name));
+        let component = Component { name, path, sha256, needs, nvidia, version, license, notices };
+        if index > 0 || nvidia {
+            check_licence(&component, &source, reporter);
         }
-        Component {
-            name,
-            path: folder.join(path),
-            sha256,
-            needs,
-            nvidia,
-            version,
-            license,
-            notices,
-        }
+        component
     };
     Ok(Release {
         name: project.name.clone(),
@@ -169,6 +163,23 @@ fn release(
         record,
         ..Release::default()
     })
+}
+
+/// Warns of a library, copied from `source`, that the release may have no right or notice for.
+fn check_licence(library: &Component, source: &Path, reporter: &dyn Reporter) {
+    let Component { name, nvidia, notices, .. } = library;
+    if *nvidia && !policy::is_redistributable(name) {
+        let key = policy::link_name(name);
+        reporter.warn(
+            format!("the CUDA licence is not known to allow shipping {name}"),
+            Some(format!("check its own licence, or set `{key} = \"system\"` under `[link]`")),
+        );
+    } else if !nvidia && notices.is_empty() {
+        reporter.warn(
+            format!("no licence notice was found for {name}"),
+            Some(format!("to ship one, put a LICENSE file beside {}", source.display())),
+        );
+    }
 }
 
 fn archives(

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::build::BuildOptions;
 use crate::env::Env;
-use crate::event::{Event, Reporter};
+use crate::event::Reporter;
 use crate::manifest::Project;
 use crate::{Context, Error, Result};
 
@@ -83,10 +83,7 @@ impl Job {
                     return Ok(serde_json::from_str(line)?);
                 }
                 "error" => failure = Some(serde_json::from_str::<Error>(line)?),
-                _ => match serde_json::from_str(line)? {
-                    Event::Status { verb: "Finished" | "Runs", .. } => {}
-                    event => reporter.report(event),
-                },
+                _ => reporter.report(serde_json::from_str(line)?),
             }
         }
         drop(stdin);

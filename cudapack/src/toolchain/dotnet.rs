@@ -63,8 +63,7 @@ pub fn resolve(needs: &Needs, env: &Env, reporter: &dyn Reporter) -> Result<Dotn
         }
     }
     let prefix = managed::provide(&Part::dotnet(), needs, env, reporter)?;
-    Dotnet::under(&prefix.join("lib/dotnet")).into_iter().next().ok_or_else(|| {
-        Error::new("the managed .NET SDK is damaged")
-            .hint(format!("remove {}, and it will be installed anew", prefix.display()))
-    })
+    let sdk = Dotnet::under(&prefix.join("lib/dotnet")).into_iter().next();
+    sdk.ok_or_else(|| Error::new("the managed .NET SDK is damaged"))
+        .map_err(managed::damaged(&prefix))
 }

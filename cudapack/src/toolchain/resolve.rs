@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::managed::{Part, Store};
+use super::managed::{Part, Store, damaged};
 use super::toolkit::{self, Toolkit};
 use super::{HostCompiler, Needs, Toolchain, host};
 use crate::cache::Cache;
@@ -71,10 +71,6 @@ pub(crate) fn resolve_in(store: &Store<'_>, cache: &Cache) -> Result<Toolchain> 
     prefixes.retain(|prefix| !["/", "/usr", "/usr/local"].iter().any(|p| prefix == Path::new(p)));
     prefixes.dedup();
     Ok(Toolchain { nvcc, version, archs, include_dirs, lib_dirs, host, prefixes })
-}
-
-fn damaged(prefix: &Path) -> impl FnOnce(Error) -> Error {
-    move |error| error.hint(format!("remove {}, and it will be installed anew", prefix.display()))
 }
 
 /// Picks among what the machine has.

@@ -7,7 +7,7 @@ mod records;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Library, Named, Words, abi, float_literal};
+use super::{EnumView, Library, Named, Prototype, Words, abi, float_literal};
 use crate::api::model::{Api, Callback, Constant, Enum, Function, Parameter, Type, Unbound, Value};
 
 /// With the contextual keywords that may not name a type.
@@ -54,22 +54,6 @@ pub struct Page<'a> {
     frames: IndexSet<kernels::Frame>,
     variables: Vec<VariableView>,
     helpers: Vec<Prototype>,
-}
-
-#[derive(Serialize)]
-struct EnumView {
-    name: String,
-    doc: Vec<String>,
-    underlying: String,
-    members: Vec<Named>,
-}
-
-#[derive(Serialize)]
-struct Prototype {
-    name: String,
-    doc: Vec<String>,
-    result: String,
-    parameters: Vec<String>,
 }
 
 #[derive(Serialize)]

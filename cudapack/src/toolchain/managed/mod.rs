@@ -67,6 +67,11 @@ pub fn provide(part: &Part, needs: &Needs, env: &Env, reporter: &dyn Reporter) -
     Store::open(needs, env, reporter)?.provide(part)
 }
 
+/// Adds the remedy for a fault of the part in `prefix`.
+pub(super) fn damaged(prefix: &Path) -> impl FnOnce(Error) -> Error {
+    move |error| error.hint(format!("remove {}, and it will be installed anew", prefix.display()))
+}
+
 fn is_downloaded(downloads: &Path, package: &Package) -> bool {
     downloads.join("packages").join(package.stem()).is_dir()
 }
