@@ -1,8 +1,8 @@
 //! One model of the exported functions, kernels and types. Knows no target language.
 //!
 //! Names and layouts come from the objects that the compiler really built, so they cannot drift
-//! from the library. [`summarize`] reads one object, [`exports`] decides what the library exports,
-//! and [`describe`] gives the model, with the comments and constants that only the source has.
+//! from the library. [`summarize`] reads one object, `exports` decides what the library exports,
+//! and `describe` gives the model, with the comments and constants that only the source has.
 
 mod describe;
 mod dwarf;
