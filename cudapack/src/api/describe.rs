@@ -71,20 +71,8 @@ pub fn describe(
             Err(reason) => refuse(name, reason),
         }
     }
-    let mut variables: Vec<Variable> =
-        candidates().filter(|v| sources.is_device_variable(v)).cloned().collect();
-    variables.sort_by(|a, b| a.name.cmp(&b.name));
-    let check_variable = |copies: &[Variable]| {
-        let fault =
-            (copies.len() > 1).then(|| "several files each have their own copy of it".to_owned());
-        match fault.or_else(|| resolver.value_fault(&copies[0].ty)) {
-            Some(reason) => refuse(&copies[0].name, reason),
-            None => return Some(copies[0].clone()),
-        }
-        None
-    };
-    let mut variables: Vec<_> =
-        variables.chunk_by(|a, b| a.symbol == b.symbol).filter_map(check_variable).collect();
+    let on_device = candidates().filter(|v| sources.is_device_variable(v)).cloned().collect();
+    let mut variables = bindable(on_device, &resolver, refuse);
 
     for list in [&mut functions, &mut kernels] {
         list.sort_by(|a, b| a.name.cmp(&b.name));
@@ -100,6 +88,25 @@ pub fn describe(
     sources.add_constants(&mut api);
     names::assign(&mut api);
     api
+}
+
+/// The device variables that can be bound, by name. The others go to `refuse`, with the reason.
+fn bindable(
+    mut variables: Vec<Variable>,
+    resolver: &Resolver,
+    mut refuse: impl FnMut(&str, String),
+) -> Vec<Variable> {
+    variables.sort_by(|a, b| a.name.cmp(&b.name));
+    let check = |copies: &[Variable]| {
+        let fault =
+            (copies.len() > 1).then(|| "several files each have their own copy of it".to_owned());
+        match fault.or_else(|| resolver.value_fault(&copies[0].ty)) {
+            Some(reason) => refuse(&copies[0].name, reason),
+            None => return Some(copies[0].clone()),
+        }
+        None
+    };
+    variables.chunk_by(|a, b| a.symbol == b.symbol).filter_map(check).collect()
 }
 
 fn check(

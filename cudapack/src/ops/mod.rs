@@ -2,6 +2,7 @@
 
 mod added_libs;
 pub(crate) mod archive;
+pub mod assembly;
 pub mod bind;
 pub(crate) mod build;
 #[cfg(feature = "cli")]
@@ -18,7 +19,6 @@ pub(crate) mod fresh;
 pub(crate) mod inspect;
 mod layout;
 mod library;
-pub mod managed;
 #[cfg(feature = "cli")]
 pub(crate) mod new;
 mod own_files;

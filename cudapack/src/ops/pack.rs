@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::build::{BuildOptions, Built, arch_setting, build};
 use super::folder::Folder;
 use super::layout::{Layout, RECORD, Shipped};
-use super::{managed, prebuilt};
+use super::{assembly, prebuilt};
 use crate::bundle::{self, Provenance, policy};
 use crate::cache::Digest;
 use crate::env::Env;
@@ -73,7 +73,7 @@ pub fn pack(
     // A prebuilt library without debug information has no bindings.
     if !layout.companions.is_empty() {
         for (path, bytes) in
-            managed::files(project, &folder, &options.needs(project)?, env, reporter)?
+            assembly::files(project, &folder, &options.needs(project)?, env, reporter)?
         {
             release.managed.add(path, bytes)?;
         }
