@@ -5,7 +5,7 @@ use std::process::Command;
 
 use cudapack::env::Env;
 use cudapack::manifest::{self, Project};
-use cudapack::ops::{bind, managed};
+use cudapack::ops::{assembly, bind};
 use cudapack::toolchain::Needs;
 use cudapack::toolchain::dotnet::{self, Dotnet};
 use tempfile::TempDir;
@@ -76,7 +76,7 @@ impl Hosts {
     pub fn assembly(&self, framework: &str) -> String {
         let env = Env::capture().unwrap();
         let files =
-            managed::files(&self.project, &self.output, &Needs::default(), &env, &|_| ()).unwrap();
+            assembly::files(&self.project, &self.output, &Needs::default(), &env, &|_| ()).unwrap();
         for (path, bytes) in files.iter().filter(|(path, _)| path.contains(framework)) {
             self.write(path.rsplit('/').next().unwrap(), bytes);
         }
