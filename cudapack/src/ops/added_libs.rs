@@ -2,7 +2,7 @@
 //!
 //! A compile that fails on such a header shows that for certain. To save that compile, a build
 //! starts from what an earlier one found, in this folder or any other. That is a guess until the
-//! objects bear it out, so the result never depends on earlier builds.
+//! objects show that the sources include each header, and that no condition asks about it.
 
 use crate::Result;
 use crate::cache::{Cache, Digest};
